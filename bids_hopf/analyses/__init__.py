@@ -1,0 +1,1 @@
+"""The group level, end to end: assemble a cohort, run, write."""

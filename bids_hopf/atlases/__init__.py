@@ -1,0 +1,1 @@
+"""Named and user-supplied atlases, and their labels on a scan's grid."""

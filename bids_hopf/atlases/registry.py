@@ -1,0 +1,63 @@
+"""The named atlases."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+
+from bids_hopf.atlases.atlas import Atlas, centroids
+from bids_hopf.atlases.download import obtain
+from bids_hopf.atlases.dsurqe import DSURQE, load_dsurqe
+from bids_hopf.atlases.sources import FSLR, LABELS, MNI6, MNI2009, SCHAEFER_SHA256, schaefer_source
+from bids_hopf.errors import InputError
+from bids_hopf.files import fingerprint, read_text
+from bids_hopf.regions import Regions
+
+DEFAULT_ATLAS = {"human": "Schaefer200TianS1", "mouse": DSURQE}
+HUMAN_SPACES = (MNI2009, MNI6, FSLR)
+_SCHAEFER = {f"Schaefer{parcels}TianS{scale}": (parcels, scale) for parcels, scale in SCHAEFER_SHA256}
+NAMES = (*_SCHAEFER, DSURQE)
+
+
+def registered_name(name: str) -> str | None:
+    return next((known for known in NAMES if known.lower() == name.lower()), None)
+
+
+def load_named(name: str, folder: Path, spaces: Collection[str] = ()) -> Atlas:
+    """Obtain the files for these spaces, and no others."""
+    known = registered_name(name)
+    if known is None:
+        raise InputError(
+            f"Unknown atlas {name!r}: it is neither a file nor one of {', '.join(NAMES)}. "
+            "Give one of these names, or the path of a label image or table."
+        )
+    return load_dsurqe(folder) if known == DSURQE else _load_schaefer(known, folder, spaces)
+
+
+def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
+    parcels, scale = _SCHAEFER[name]
+    needed = [space for space in HUMAN_SPACES if space in spaces]
+    if not {MNI2009, MNI6} & set(needed):
+        # Centroids and maps need a volume, whatever the input is.
+        here = [s for s in (MNI2009, MNI6) if (folder / schaefer_source(parcels, scale, s).file).exists()]
+        needed.insert(0, here[0] if here else MNI2009)
+    # The makers published no label file for 400 + S1; two of their others hold its names.
+    lists = [(200, 1), (400, 2)] if (parcels, scale) == (400, 1) else [(parcels, scale)]
+    sources = [schaefer_source(parcels, scale, space) for space in needed]
+    paths = obtain([*sources, *(schaefer_source(*key, LABELS) for key in lists)], folder)
+    listed = [read_text(path).splitlines()[::2] for path in paths[len(needed) :]]
+    names = [line.strip() for line in (*listed[0][: 16 * scale], *listed[-1][-parcels:])]
+    networks = [m[1] if (m := re.match(r"7Networks_.H_([^_]+)", n)) else "Subcortex" for n in names]
+    indices = tuple(range(1, len(names) + 1))
+    return Atlas(
+        name,
+        Regions(names, networks, centroids(paths[0], indices, names)),
+        indices,
+        release=fingerprint(SCHAEFER_SHA256[parcels, scale]),
+        files=dict(zip(needed, paths, strict=False)),
+        species="human",
+        license="MIT (Schaefer); Melbourne Subcortex Atlas License (Tian): cite Tian et al. 2020",
+        description=(
+            f"the {parcels}-parcel cortical atlas of Schaefer et al. (2018) with scale {scale} of "
+            "the Melbourne subcortex atlas (Tian et al. 2020)"
+        ),
+    )

@@ -1,0 +1,96 @@
+"""Labels on a scan's own grid. The scan is never resampled."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_hopf.arrays import Array
+from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.errors import InputError
+from bids_hopf.signal.images import open_image, read_volume, reading
+
+_MIN_OVERLAP = 0.1
+_MAX_SIZE_RATIO = 5
+
+
+@dataclass(frozen=True)
+class GridLabels:
+    positions: Array  # each voxel's region number or -1, flat in the file's order
+    size: Array  # voxels per region on this grid, before masking
+    in_view: Array  # share of each region that lies inside the grid
+
+
+def nearest(values: Array, affine: Array, image: Any, outside: int = 0) -> Array:
+    """A volume's nearest value at each voxel of ``image``, flat with x fastest."""
+    shape = image.shape[:3]
+    if values.shape == shape and np.allclose(affine, image.affine, atol=1e-4):
+        return values.ravel(order="F")
+    mapping = np.linalg.solve(affine, image.affine)
+    grid = np.ogrid[: shape[0], : shape[1], : shape[2]]
+    padded = np.pad(values, 1, constant_values=outside)
+    index = []
+    for row, size in zip(mapping[:3].round(9), values.shape, strict=True):
+        # Zero terms are left out, so that aligned grids stay one-dimensional.
+        position = row[3] + sum(weight * axis for weight, axis in zip(row, grid, strict=False) if weight)
+        index.append(np.clip(np.floor(position + 0.5001), -1, size).astype(np.intp) + 1)
+    return padded[tuple(index)].ravel(order="F")
+
+
+def mask_on_grid(mask: Path, image: Any) -> Array:
+    return nearest(*read_volume(mask), image) > 0
+
+
+def volume_labels(atlas: Atlas, labels: Path, bold: Path, mask: Path | None) -> GridLabels:
+    image, n_regions = open_image(bold), len(atlas.regions)
+    native, affine = atlas.read_positions(labels)
+    positions = nearest(native, affine, image, outside=-1)
+    size = np.bincount(positions + 1, minlength=n_regions + 1)[1:]
+    voxels = np.nonzero(native >= 0)
+    mapping = np.linalg.solve(image.affine, affine)
+    landing = mapping[:3, :3] @ voxels + mapping[:3, 3:]
+    inside = np.all((landing > -0.501) & (landing < np.array(image.shape[:3])[:, None] - 0.499), 0)
+    counts = [np.bincount(native[voxels], w, minlength=n_regions) for w in (inside, None)]
+
+    extents = [np.linalg.norm(a[:3, :3] @ s[:3]) for a, s in ((image.affine, image.shape), (affine, native.shape))]
+    if inside.mean() < _MIN_OVERLAP or extents[0] > _MAX_SIZE_RATIO * extents[1]:
+        raise _no_overlap(labels, bold)
+    if mask:
+        positions = np.where(mask_on_grid(mask, image), positions, -1)
+        if np.sum(positions >= 0) <= _MIN_OVERLAP * size.sum():
+            raise InputError(f"{_no_overlap(labels, bold)} The brain mask used is {mask}.")
+    return GridLabels(positions, size, counts[0] / np.maximum(counts[1], 1))
+
+
+def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:
+    """Grayordinates are matched by structure and vertex, or by place in the world."""
+    dlabel = open_image(labels)
+    with reading(labels):
+        native = atlas.positions(np.asarray(dlabel.dataobj)[0])
+    ours, theirs = dlabel.header.get_axis(1), open_image(bold).header.get_axis(1)
+    if any(ours.nvertices.get(name, count) != count for name, count in theirs.nvertices.items()):
+        raise InputError(f"{bold} and {labels} are on different meshes. Use fsLR 91k for both.")
+    lookup = dict(zip(_grayordinates(ours), native.tolist(), strict=True))
+    positions = np.array([lookup.get(key, -1) for key in _grayordinates(theirs)])
+    size, full = (np.bincount(p + 1, minlength=len(atlas.regions) + 1)[1:] for p in (positions, native))
+    if size.sum() <= _MIN_OVERLAP * full.sum():
+        raise _no_overlap(labels, bold)
+    return GridLabels(positions, size, size / np.maximum(full, 1))
+
+
+def _grayordinates(axis: Any) -> list[tuple[Any, ...]]:
+    keys: list[tuple[Any, ...]] = list(zip(axis.name.tolist(), axis.vertex.tolist(), strict=True))
+    voxels = np.flatnonzero(axis.vertex < 0)
+    if voxels.size:
+        world = axis.voxel[voxels] @ axis.affine[:3, :3].T + axis.affine[:3, 3]
+        for position, place in zip(voxels, world.round(1).tolist(), strict=True):
+            keys[position] = tuple(place)
+    return keys
+
+
+def _no_overlap(labels: Path, bold: Path) -> InputError:
+    return InputError(
+        f"The atlas {labels} does not overlap {bold}. They are in different spaces, or one has its "
+        "voxel size scaled (mouse data are often scaled by ten). Give an atlas in the data's space."
+    )

@@ -1,0 +1,1 @@
+"""The two commands: parse, validate, build settings, call one workflow."""

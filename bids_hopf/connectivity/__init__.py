@@ -1,0 +1,1 @@
+"""Relations between regions: correlation, phase locking and MVAR."""

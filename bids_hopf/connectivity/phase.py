@@ -1,0 +1,42 @@
+"""Phase-locking value."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bids_hopf.arrays import Array
+from bids_hopf.settings import Estimation
+from bids_hopf.signal.filtering import band_pass, span
+from bids_hopf.signal.regression import prepare
+
+
+def phase_locking(
+    series: ArrayLike,
+    tr_s: float,
+    kept: ArrayLike | None = None,
+    *,
+    band_hz: tuple[float, float] = (Estimation.lower_bpf, Estimation.upper_bpf),
+) -> Array:
+    """``|mean exp(i (phase_j - phase_k))|`` of the band-passed series, over the kept frames.
+
+    Parameters
+    ----------
+    series : (frames, regions)
+    tr_s
+        Repetition time in seconds.
+    kept : (frames,) of bool, optional
+        False for censored frames. A row of NaN is censored too.
+
+    Returns
+    -------
+    (regions, regions), NaN for flat or incomplete regions.
+    """
+    from scipy.signal import hilbert
+
+    data = prepare(series, tr_s, kept)
+    if not data.usable.any():
+        return data.per_pair(np.empty((0, 0)))
+    filtered = band_pass(data.series, tr_s, data.kept, band_hz)
+    analytic = hilbert(filtered, axis=0)[data.kept[span(data.kept)]]
+    phasors = analytic / np.maximum(np.abs(analytic), 1e-300)
+    locking = np.abs(phasors.conj().T @ phasors) / len(phasors)
+    return data.per_pair(np.minimum((locking + locking.T) / 2, 1))

@@ -1,0 +1,1 @@
+"""Graph classifiers, their cross-validation and their saliency."""

@@ -1,0 +1,1 @@
+"""The Stuart-Landau oscillator: its simulator and its estimators."""

@@ -1,0 +1,149 @@
+"""Each region's Stuart-Landau parameters, by either estimator."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bids_hopf.arrays import Array
+from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
+from bids_hopf.errors import InputError
+from bids_hopf.settings import HUMAN
+from bids_hopf.signal.passband import InputBand, PassBand, resolve_band
+from bids_hopf.signal.regression import Prepared, prepare, removed_space
+from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
+
+_MIN_COEFFICIENTS = 12
+_MAX_BINS = 128
+
+
+@dataclass(frozen=True)
+class HopfFit:
+    """One value per region. A region without an estimate is NaN, and flagged ``missing``."""
+
+    a: Array  # 1/s
+    a_low: Array  # 95% interval
+    a_high: Array
+    frequency_hz: Array
+    chi2: Array
+    flag: Array  # "ok", "noise" (cannot be told from white noise), "bound" or "missing"
+    band_hz: tuple[float, float]  # as fitted, before clipping at the Nyquist frequency
+    input_band: PassBand | None
+    noise_ratio: float = np.nan
+    spectrum_hz: Array | None = None
+    observed_power: Array | None = None  # (bins, regions)
+    fitted_power: Array | None = None  # of the damped model
+
+
+def fit_hopf(
+    series: ArrayLike,
+    tr_s: float,
+    kept: ArrayLike | None = None,
+    *,
+    confounds: ArrayLike | None = None,
+    estimator: str = "spectral",
+    band_hz: tuple[float, float] = HUMAN.hopf_band_hz,
+    input_band: InputBand = "auto",
+) -> HopfFit:
+    """Estimate the bifurcation parameter ``a`` and the frequency of every region.
+
+    Parameters
+    ----------
+    series : (frames, regions)
+        One scan, best not low-passed. Its regions share a prior, so pass them together.
+    tr_s
+        Repetition time in seconds.
+    kept : (frames,) of bool, optional
+        False for censored frames. A row of NaN is censored too.
+    confounds : (frames, k), optional
+        Regressors that were, or should be, removed. The fit allows for the power they take.
+    estimator
+        ``"spectral"``, or ``"ukf"``, which can find ``a > 0`` and needs unfiltered input.
+    band_hz
+        The frequencies to fit.
+    input_band
+        ``(low, high)`` of a filter already applied, ``None`` for no filter, or ``"auto"``.
+
+    Examples
+    --------
+    >>> from bids_hopf import simulate
+    >>> fit = fit_hopf(simulate([-0.05, -0.4], 0.05, 600, 2.0, noise_sd=0.3, seed=0), 2.0)
+    >>> bool(fit.a[0] > -0.1 > -0.25 > fit.a[1])
+    True
+    """
+    if estimator not in ("spectral", "ukf"):
+        raise InputError(f"estimator must be 'spectral' or 'ukf', not {estimator!r}.")
+    data = prepare(series, tr_s, kept, confounds)
+    passband = resolve_band(data, tr_s, input_band)
+    if estimator == "ukf" and passband and passband.cuts_below_nyquist(tr_s):
+        raise InputError(
+            f"The series are low-passed at {passband.high_hz:g} Hz, which the ukf estimator would "
+            "read as dynamics. Use the spectral estimator, or unfiltered series."
+        )
+    band_hz = passband.clip(band_hz) if passband else band_hz
+    spectrum = _spectrum_to_fit(data, tr_s, band_hz, passband) if data.usable.any() else None
+    if spectrum is None:
+        a, low, high, frequency, chi2 = np.full((5, data.usable.size), np.nan)
+        flag = np.full(a.size, "missing")
+        return HopfFit(a, low, high, frequency, chi2, flag, band_hz, passband)
+
+    damped = fit_spectrum(spectrum, band_hz, _independence(data))
+    chi2 = reduced_chi2(spectrum, damped.expected_power)
+    estimates = np.array([damped.a, damped.a_low, damped.a_high, damped.frequency_hz, chi2])
+    at_bound = damped.at_bound
+    if estimator == "ukf":
+        estimates, at_bound = _refine_with_filter(data, tr_s, band_hz, damped)
+    flag = np.full(data.usable.size, "missing")
+    flag[data.usable] = np.select([damped.like_noise, at_bound], ["noise", "bound"], "ok")
+    a, low, high, frequency, chi2 = data.per_region(estimates, axis=1)
+    return HopfFit(
+        *(a, low, high, frequency, chi2, flag, band_hz, passband, damped.noise_ratio),
+        spectrum_hz=spectrum.frequency_hz,
+        observed_power=data.per_region(spectrum.power, axis=1),
+        fitted_power=data.per_region(damped.expected_power, axis=1),
+    )
+
+
+def _spectrum_to_fit(
+    data: Prepared, tr_s: float, band_hz: tuple[float, float], passband: PassBand | None = None
+) -> Spectrum | None:
+    spectrum = measure_spectrum(data.series, tr_s, data.kept, data.removed).within(*band_hz)
+    if spectrum.count.sum() < _MIN_COEFFICIENTS:
+        return None
+    spectrum = spectrum.pooled(max(2, spectrum.count.size // _MAX_BINS))
+    return spectrum.through(partial(passband.gain, tr_s=tr_s)) if passband else spectrum
+
+
+def _independence(data: Prepared) -> float:
+    """Effective share of independent regions: powers correlate as the square of the signals."""
+    changes = np.diff(data.series[data.kept], axis=0)  # whitens, so chance correlations are known
+    changes /= np.linalg.norm(changes, axis=0)
+    n = changes.shape[1]
+    squares = np.sum((changes.T @ changes) ** 2) / n - 1
+    chance = 1.5 * (n - 1) / data.degrees_of_freedom
+    return float(1 / (1 + max(squares - chance, 0)))
+
+
+def _refine_with_filter(
+    data: Prepared, tr_s: float, band_hz: tuple[float, float], spectral: SpectralFit
+) -> tuple[Array, Array]:
+    """The filter's a, interval, frequency and chi2 as rows, and which regions sit at a bound."""
+    from bids_hopf.dynamics.ukf import fit_filter  # Numba loads slowly
+
+    def spectrum_without_confounds(series: Array) -> Spectrum:
+        plain = replace(data, series=series, removed=removed_space(data.kept))
+        spectrum = _spectrum_to_fit(plain, tr_s, band_hz)
+        assert spectrum is not None
+        return spectrum
+
+    # The filter cannot see the regression. Spectral fits with and without it measure that bias.
+    blind = fit_spectrum(spectrum_without_confounds(data.series), band_hz, _independence(data))
+    fit = fit_filter(data.series, tr_s, data.kept, blind)
+    correction = np.where(fit.nonlinear, 1.0, spectral.a / blind.a)
+    surprises = np.zeros(data.series.shape)
+    surprises[data.kept] = fit.standard_innovations
+    whiteness = spectrum_without_confounds(surprises)
+    chi2 = reduced_chi2(whiteness, whiteness.power.mean(axis=0))
+    interval = correction * np.array([fit.a, fit.a_low, fit.a_high])
+    return np.vstack([interval, fit.frequency_hz, chi2]), fit.at_bound

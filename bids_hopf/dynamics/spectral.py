@@ -1,0 +1,161 @@
+"""The `spectral` estimator: a damped oscillator's autocovariance, fitted by likelihood.
+
+Below the bifurcation the autocovariance is ``exp(a|t|) cos(w t)``, plus white measurement noise.
+The likelihood of every region at every point of an (a, frequency) grid is one matrix product.
+The regions of a scan share their noise level and a smooth prior, both learned from the scan.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import chdtri
+
+from bids_hopf.arrays import Array
+from bids_hopf.signal.spectrum import Spectrum, pool
+
+_DAMPING = np.geomspace(0.004, 3.0, 40)  # -a, in 1/s
+_LOG_DAMPING = np.log(_DAMPING)
+# Noise variance over the oscillator's. Real scans barely separate noise from damping, and
+# letting the level float costs reliability, so it moves only on strong evidence.
+_NOISE_LEVELS = (0.0, 0.04, 0.1, 0.2, 0.36, 0.6, 1.0, 2.0)
+_USUAL_NOISE = 0.1
+_EVIDENCE_TO_MOVE = 4.0
+_FASTEST_SHARED_HZ = 0.12
+_PRIOR_ITERATIONS = 30
+_PRIOR_PSEUDO_REGIONS = 3
+_COEFFICIENTS_PER_MISFIT_BIN = 8
+
+
+@dataclass(frozen=True)
+class SpectralFit:
+    a: Array
+    a_low: Array
+    a_high: Array
+    frequency_hz: Array
+    noise_ratio: float
+    expected_power: Array  # (bins, regions)
+    like_noise: Array
+    at_bound: Array
+
+
+def fit_spectrum(
+    spectrum: Spectrum, band_hz: tuple[float, float], independence: float = 1.0
+) -> SpectralFit:
+    """Posterior means and 95% intervals.
+
+    ``independence`` is the effective share of independent regions, which discounts the evidence
+    that they give together about the noise level.
+    """
+    frequencies = np.r_[np.arange(0, 0.1, 0.0025), np.arange(0.1, band_hz[1] + 1e-9, 0.005)]
+    frequencies = frequencies[frequencies <= min(band_hz[1], 0.5 / spectrum.tr_s)]
+    oscillators = _oscillator_power(spectrum, frequencies, band_hz[0])
+    white = spectrum.lag_weights[:, 0].astype(np.float32)
+
+    # Damping much faster than this looks flat within the band.
+    resolved = 4 * (band_hz[1] - band_hz[0])
+
+    @cache
+    def infer(level: int) -> tuple[float, Array, Array]:
+        log_likelihood = _log_likelihood(spectrum, oscillators + _NOISE_LEVELS[level] * white)
+        return *_shared_posterior(log_likelihood, frequencies, resolved), log_likelihood
+
+    usual = level = _NOISE_LEVELS.index(_USUAL_NOISE)
+    for step in (1, -1):
+        while 0 <= level + step < len(_NOISE_LEVELS) and infer(level + step)[0] > infer(level)[0]:
+            level += step
+    if independence**4 * (infer(level)[0] - infer(usual)[0]) < _EVIDENCE_TO_MOVE:
+        level = usual
+    _, posterior, log_likelihood = infer(level)
+
+    shape = (posterior @ oscillators + _NOISE_LEVELS[level] * white).T
+    scale = np.average(spectrum.power / shape, axis=0, weights=spectrum.count)
+    joint = posterior.reshape(-1, _DAMPING.size, frequencies.size).astype(float)
+    damping = joint.sum(axis=2)
+    gain_over_noise = log_likelihood.max(axis=1) - _log_likelihood(spectrum, white[None])[:, 0]
+    return SpectralFit(
+        # Averaged as a decay, so that the unresolved fast tail cannot dominate.
+        a=resolved * np.log(damping @ np.exp(-_DAMPING / resolved)),
+        a_low=-_damping_quantile(damping, 0.975),
+        a_high=-_damping_quantile(damping, 0.025),
+        frequency_hz=joint.sum(axis=1) @ frequencies,
+        noise_ratio=_NOISE_LEVELS[level],
+        expected_power=shape * scale,
+        # The search over frequency acts like one more parameter.
+        like_noise=2 * gain_over_noise < chdtri(3, 0.05),
+        at_bound=np.isin(damping.argmax(axis=1), (0, 1, _DAMPING.size - 2, _DAMPING.size - 1)),
+    )
+
+
+def reduced_chi2(spectrum: Spectrum, expected_power: Array) -> Array:
+    """Pearson misfit per degree of freedom: near 1 when the model holds.
+
+    Bins hold a fixed number of coefficients, so a given mismatch in shape scores the same in a
+    short run and a long one.
+    """
+    size = max(1, round(_COEFFICIENTS_PER_MISFIT_BIN / spectrum.count.mean()))
+    size = min(size, max(1, spectrum.count.size // 5))
+    ratio = pool(spectrum.power / expected_power, size)
+    count = pool(spectrum.count, size, mean=False)
+    # The scale is free; a and frequency are partly held by the prior.
+    return count @ (ratio - 1) ** 2 / 2 / max(len(count) - 2.5, 1)
+
+
+def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> Array:
+    """Expected power ``(grid points, bins)``, at unit variance above ``low_hz``.
+
+    Counting slower power would let a peak outside the band pass any amount of noise as "usual".
+    """
+    lags_s = spectrum.lags_s
+    decay = np.exp(-np.minimum(_DAMPING[:, None, None] * lags_s, 40)).astype(np.float32)
+    waves = np.cos(2 * np.pi * frequencies[:, None] * lags_s).astype(np.float32)
+    width_hz = _DAMPING[:, None] / (2 * np.pi)
+    slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan((frequencies - low_hz) / width_hz)
+    power = (decay * waves).reshape(-1, lags_s.size) @ spectrum.lag_weights.T.astype(np.float32)
+    return np.maximum(power, 1e-6) / (1 - slow / np.pi).reshape(-1, 1).astype(np.float32)
+
+
+def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:
+    """``(regions, shapes)``, with each region's scale at its best value."""
+    count = spectrum.count.astype(np.float32)
+    scale = (spectrum.power.T * count / count.sum()).astype(np.float32) @ (1 / shapes).T
+    return -0.5 * (count.sum() * np.log(scale) + np.log(shapes) @ count)
+
+
+def _shared_posterior(log_likelihood: Array, frequencies: Array, resolved: float) -> tuple[float, Array]:
+    """Log evidence and posteriors under a prior fitted to the regions by smoothed EM."""
+    peak = log_likelihood.max(axis=1, keepdims=True)
+    likelihood = np.exp(np.maximum(log_likelihood - peak, -40))
+    widths = np.gradient(frequencies) / (1 + (frequencies / 0.08) ** 4)
+    widths /= widths.sum()
+    blur_a, blur_f = _blur(_LOG_DAMPING, 0.15), _blur(frequencies, 0.015)
+    # BOLD has no rhythm this fast, so such a peak must stand on its own region's evidence.
+    blur_f[frequencies > _FASTEST_SHARED_HZ] = 0
+    learned = len(likelihood) / (len(likelihood) + _PRIOR_PSEUDO_REGIONS)
+    start = 1 / (1 + (_DAMPING / resolved) ** 3)
+    prior = np.outer(start / start.sum(), widths).ravel().astype(np.float32)
+    for _ in range(_PRIOR_ITERATIONS):
+        mass = prior * ((1 / (likelihood @ prior)) @ likelihood) / len(likelihood)
+        mass = mass.reshape(_DAMPING.size, -1)
+        smooth = np.outer(blur_a @ mass.sum(axis=1), blur_f @ mass.sum(axis=0)).ravel()
+        # A heavy-tailed share leaves room for the few regions that are unlike the rest.
+        tails = (1 + (_LOG_DAMPING - mass.sum(axis=1) @ _LOG_DAMPING) ** 2 / 4) ** -2.5
+        wide = np.outer(tails / tails.sum(), widths).ravel()
+        prior = (learned * smooth + (1 - learned) * wide).astype(np.float32)
+    evidence = likelihood @ prior
+    total = float(np.sum(np.log(evidence) + peak[:, 0], dtype=float))
+    return total, likelihood * prior / evidence[:, None]
+
+
+def _blur(axis: Array, width: float) -> Array:
+    kernel = np.exp(-0.5 * ((axis[:, None] - axis) / width) ** 2) * np.gradient(axis)[:, None]
+    return kernel / kernel.sum(axis=0)
+
+
+def _damping_quantile(posterior: Array, level: float) -> Array:
+    """Each grid point's mass is spread over its cell."""
+    cumulative = np.cumsum(posterior, axis=1)
+    cell = (cumulative < level).sum(axis=1)
+    rows = np.arange(len(cell))
+    excess = (cumulative[rows, cell] - level) / posterior[rows, cell]
+    return np.exp(_LOG_DAMPING[cell] + (0.5 - excess) * (_LOG_DAMPING[1] - _LOG_DAMPING[0]))

@@ -1,0 +1,166 @@
+"""The `ukf` estimator: the full nonlinear model, fitted by the likelihood of its innovations.
+
+Series are at unit variance, so the cubic term gets a coefficient of its own. Two models are
+fitted to every region by Fisher scoring: a damped linear one, and one with the cubic term, which
+is reported only where the likelihood supports it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_hopf.arrays import Array, Mask
+from bids_hopf.dynamics.kalman import innovations
+from bids_hopf.dynamics.simulator import flow_constants
+from bids_hopf.dynamics.spectral import SpectralFit
+
+# Rows of a parameter array. The linear model has no last row, and holds log(-a) in its first.
+_A, _OMEGA, _LOG_STATE_NOISE, _LOG_NOISE, _LOG_CUBIC = range(5)
+_LOWER = np.array([-3.0, 0.0, -12.0, -9.0, -9.0])
+_UPPER = np.array([1.0, np.inf, 4.0, 1.0, 1.0])
+_LOG_DAMPING_RANGE = (np.log(0.001), np.log(3.0))
+_STEP_LIMIT = np.array([0.5, 0.1, 1.0, 1.0, 1.0])
+_NOISE_PRIOR_SD = 0.7
+# In log likelihood. A false limit cycle is far off, so the test is strict (about 0.1%).
+_GAIN_FOR_CUBIC = 5.0
+_CUBIC_A_PRIOR_SD = 0.2
+_ITERATIONS = 14
+
+
+@dataclass(frozen=True)
+class FilterFit:
+    a: Array
+    a_low: Array
+    a_high: Array
+    frequency_hz: Array
+    nonlinear: Mask
+    at_bound: Mask
+    standard_innovations: Array  # (kept frames, regions)
+
+
+@dataclass(frozen=True)
+class _Optimum:
+    parameters: Array
+    cost: Array
+    first_sd: Array
+    standard_innovations: Array
+
+
+def fit_filter(series: Array, tr_s: float, kept: Mask, spectral: SpectralFit) -> FilterFit:
+    """Fit unit-variance series. The spectral fit gives starting points and weak priors."""
+    a, frequency_hz, noise_ratio = spectral.a, spectral.frequency_hz, spectral.noise_ratio
+    series = np.ascontiguousarray(np.nan_to_num(series))
+    log_noise = np.log(max(noise_ratio, 0.01) / (1 + noise_ratio))
+
+    def fit(start: Array, lower: Array, upper: Array, first: tuple[float, float]) -> _Optimum:
+        def run(parameters: Array) -> tuple[Array, Array]:
+            return innovations(series, kept, _frame_model(parameters, tr_s))
+
+        prior = np.zeros((2, len(start), 1))
+        prior[:, _A, 0] = first[0], first[1] ** -2
+        prior[:, _LOG_NOISE, 0] = log_noise, _NOISE_PRIOR_SD**-2
+        return _minimise(run, start, lower[:, None], upper[:, None], prior)
+
+    upper = np.where(np.arange(5) == _OMEGA, np.pi / tr_s, _UPPER)
+    omega = 2 * np.pi * np.maximum(frequency_hz, 0.005)
+    start = np.array([np.log(-a), omega, np.log(-2 * a), np.full_like(a, log_noise)])
+    low, high = _LOG_DAMPING_RANGE
+    linear_bounds = np.r_[low, _LOWER[1:4]], np.r_[high, upper[1:4]]
+    linear = fit(start, *linear_bounds, (0.0, np.inf))
+    # At unit variance a limit cycle has radius squared 2, hence a cubic coefficient of a / 2.
+    cycle = np.vstack([linear.parameters, np.full_like(a, np.log(0.02))])
+    cycle[_A] = 0.04 - np.exp(linear.parameters[_A])
+    cubic = fit(cycle, _LOWER, upper, (0.0, _CUBIC_A_PRIOR_SD))
+
+    nonlinear = linear.cost - cubic.cost > _GAIN_FOR_CUBIC
+    # Once the choice is made on likelihood alone, damped regions borrow from each other.
+    uncertainty = np.log(spectral.a_low / spectral.a_high) / (2 * 1.96)
+    between = np.sqrt(np.log(-a).var() + np.mean(uncertainty**2) + 4 / a.size)
+    linear = fit(start, *linear_bounds, (np.log(-a).mean(), between))
+    spread = 1.96 * np.array([[0.0], [-1.0], [1.0]])
+    damped = -np.exp(np.minimum(linear.parameters[_A] - spread * linear.first_sd, high + 2))
+    estimate = np.where(nonlinear, cubic.parameters[_A] + spread * cubic.first_sd, damped)
+    return FilterFit(
+        a=estimate[0],
+        a_low=estimate[1],
+        a_high=estimate[2],
+        frequency_hz=np.where(nonlinear, cubic.parameters[_OMEGA], linear.parameters[_OMEGA])
+        / (2 * np.pi),
+        nonlinear=nonlinear,
+        at_bound=np.where(
+            nonlinear,
+            np.isin(cubic.parameters[_A], (_LOWER[_A], _UPPER[_A])),
+            np.isin(linear.parameters[_A], _LOG_DAMPING_RANGE),
+        ),
+        standard_innovations=np.where(
+            nonlinear, cubic.standard_innovations, linear.standard_innovations
+        ),
+    )
+
+
+def _frame_model(parameters: Array, tr_s: float) -> Array:
+    """Continuous-time parameters as the constants of one frame."""
+    linear = len(parameters) == _LOG_CUBIC
+    a = -np.exp(parameters[_A]) if linear else parameters[_A]
+    growth, saturation = flow_constants(a, tr_s)
+    # Split around the flow, this much noise gives the linear model's exact variance.
+    state_noise = np.exp(parameters[_LOG_STATE_NOISE]) * saturation / 2 / (1 + growth**2)
+    cubic = 0.0 if linear else np.exp(parameters[_LOG_CUBIC])
+    angle = parameters[_OMEGA] * tr_s
+    noise = np.exp(parameters[_LOG_NOISE])
+    return np.array([growth, cubic * saturation, np.cos(angle), np.sin(angle), state_noise, noise])
+
+
+def _minimise(
+    run: Callable[[Array], tuple[Array, Array]],
+    parameters: Array,
+    lower: Array,
+    upper: Array,
+    prior: Array,
+) -> _Optimum:
+    """Damped Fisher scoring of all regions at once, under Gaussian (mean, precision) priors."""
+    centre, precision = prior
+
+    def evaluate(point: Array) -> tuple[Array, Array, Array]:
+        errors, variances = run(point)
+        penalty = np.sum(precision * (point - centre) ** 2, axis=0)
+        cost = 0.5 * (np.sum(np.log(variances) + errors**2 / variances, axis=0) + penalty)
+        return np.nan_to_num(cost, nan=np.inf), errors, variances
+
+    size, identity = len(parameters), np.eye(len(parameters))
+    cost, errors, variances = evaluate(parameters)
+    damping = np.full(cost.shape, 0.01)
+    for _ in range(_ITERATIONS):
+        gradient, information = _scores(run, parameters, errors, variances)
+        gradient += (precision * (parameters - centre)).T
+        information += np.diag(1e-6 + precision[:, 0])
+        origin = parameters
+        for boldness in (1.0, 0.3):
+            damped = information * (1 + damping[:, None, None] * identity)
+            step = -np.linalg.solve(damped, gradient[..., None])[..., 0]
+            step /= np.maximum(1, np.abs(step / _STEP_LIMIT[:size]).max(axis=1, keepdims=True))
+            trial = np.clip(origin + boldness * step.T, lower, upper)
+            trial_cost, trial_errors, trial_variances = evaluate(trial)
+            better = trial_cost < cost
+            parameters, cost = np.where(better, trial, parameters), np.minimum(trial_cost, cost)
+            errors = np.where(better, trial_errors, errors)
+            variances = np.where(better, trial_variances, variances)
+        damping = np.where((parameters != origin).any(axis=0), damping / 5, damping * 30)
+    first_sd = np.sqrt(np.linalg.inv(information)[:, _A, _A])
+    return _Optimum(parameters, cost, first_sd, errors / np.sqrt(variances))
+
+
+def _scores(
+    run: Callable[[Array], tuple[Array, Array]], parameters: Array, errors: Array, variances: Array
+) -> tuple[Array, Array]:
+    """Gradient ``(regions, p)`` and Fisher information ``(regions, p, p)`` of the cost."""
+    nudge, sd = 1e-5, np.sqrt(variances)
+    slopes = np.empty((errors.shape[1], len(parameters), 2, len(errors)))
+    for row, direction in enumerate(np.eye(len(parameters))):
+        moved_errors, moved_variances = run(parameters + nudge * direction[:, None])
+        slopes[:, row, 0] = ((moved_errors - errors) / sd).T
+        slopes[:, row, 1] = ((moved_variances / variances - 1) / np.sqrt(2)).T
+    slopes = slopes.reshape(*slopes.shape[:2], -1) / nudge
+    residuals = np.vstack([errors / sd, (1 - errors**2 / variances) / np.sqrt(2)]).T
+    return (slopes @ residuals[..., None])[..., 0], slopes @ slopes.transpose(0, 2, 1)

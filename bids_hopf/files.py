@@ -1,0 +1,123 @@
+"""Writing that survives a kill or a second job, JSON, and fingerprints of inputs."""
+
+import fcntl
+import hashlib
+import json
+import math
+import os
+import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from bids_hopf.errors import InputError
+
+_UNFINISHED: set[Path] = set()
+_WHOLE_DIGEST_BYTES = 16 * 2**20
+
+
+def write_bytes(path: Path, content: bytes) -> Path:
+    """Write to a temporary name, then rename. A file that is already right is left alone."""
+    if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:8]}.partial")
+    _UNFINISHED.add(partial)
+    try:
+        partial.write_bytes(content)
+        return partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    finally:
+        partial.unlink(missing_ok=True)
+        _UNFINISHED.discard(partial)
+
+
+def write_text(path: Path, text: str) -> Path:
+    return write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> Path:
+    return write_text(path, json.dumps(plain(content), indent=2) + "\n")
+
+
+def plain(value: Any) -> Any:
+    """A value as JSON would return it: lists, strings, numbers, and None for NaN."""
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return plain(value.tolist())
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return str(value) if isinstance(value, Path) else value
+
+
+def abandon_writes() -> None:
+    """For a process about to die: remove the file that it is in the middle of."""
+    for partial in list(_UNFINISHED):
+        partial.unlink(missing_ok=True)
+
+
+def require(path: Path) -> Path:
+    if path.is_symlink() and not path.exists():
+        raise InputError(f"{path} is a link whose content is missing. Run: datalad get {path}")
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Check the path, or restore the file.")
+    return path
+
+
+def read_text(path: Path) -> str:
+    try:
+        return require(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        content = json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path} is not valid JSON ({error}). Correct that line.") from None
+    if not isinstance(content, dict):
+        raise InputError(f"{path} must hold one JSON object, in braces.")
+    return content
+
+
+@contextmanager
+def exclusive(output_dir: Path, name: str, folder: Path, prefix: str = "") -> Iterator[None]:
+    """Be the only job working on ``name``, and clear what a killed one left in ``folder``.
+
+    Do not nest: POSIX drops all of a process's locks on a file when any is closed.
+    """
+    lock_file = output_dir / "logs" / "jobs.lock"
+    lock_file.parent.mkdir(parents=True, exist_ok=True)
+    with lock_file.open("ab") as handle:
+        try:
+            fcntl.lockf(handle, fcntl.LOCK_EX, 1, zlib.crc32(name.encode()) >> 1)
+        except OSError:
+            pass  # Some cluster file systems have no locks. Renames are atomic all the same.
+        else:
+            for leftover in folder.glob(f".{prefix}*.partial"):
+                leftover.unlink(missing_ok=True)
+        yield
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(plain(parts), sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    """Changes with the content, and reads little of a large image."""
+    status = require(path).stat()
+    with path.open("rb") as handle:
+        if status.st_size <= _WHOLE_DIGEST_BYTES:
+            return hashlib.sha256(handle.read()).hexdigest()[:16]
+        head = handle.read(4096)
+        handle.seek(-4096, os.SEEK_END)
+        # A gzip file ends with the checksum of all its content. Other files have only their date.
+        modified = 0 if path.suffix == ".gz" else status.st_mtime_ns
+        return fingerprint(head.hex(), handle.read().hex(), status.st_size, modified)

@@ -1,0 +1,1 @@
+"""The Hopf-GAE and the calibrated scores built on it."""

@@ -1,0 +1,1 @@
+"""One run, end to end: extract region series, estimate, write."""

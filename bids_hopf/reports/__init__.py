@@ -1,0 +1,1 @@
+"""Written results as figures and self-contained pages."""

@@ -1,0 +1,37 @@
+"""Band-pass filtering that never treats the two sides of a gap as neighbours."""
+
+import numpy as np
+
+from bids_hopf.arrays import Array, Mask
+from bids_hopf.errors import InputError
+
+_ORDER = 2
+
+
+def band_pass(series: Array, tr_s: float, kept: Mask, band_hz: tuple[float, float]) -> Array:
+    """Zero-phase Butterworth filter, from the first kept frame to the last.
+
+    Gaps are bridged linearly from the kept frames and stay in the result, so drop them with
+    ``kept[span(kept)]``. An edge of 0, or above the Nyquist frequency, is open.
+    """
+    from scipy import interpolate, signal
+
+    low_hz, high_hz = band_hz
+    if not 0 <= low_hz < min(high_hz or np.inf, 0.5 / tr_s):
+        raise InputError(f"The band {low_hz}-{high_hz} Hz is empty at a TR of {tr_s} s.")
+    frames = np.flatnonzero(kept)
+    filled = interpolate.make_interp_spline(frames, series[kept], k=1)(np.r_[span(kept)])
+    if 0 < high_hz < 0.5 / tr_s:
+        kind, edges = ("bandpass", [low_hz, high_hz]) if low_hz else ("lowpass", high_hz)
+    elif low_hz:
+        kind, edges = "highpass", low_hz
+    else:
+        return filled
+    sections = signal.butter(_ORDER, edges, kind, fs=1 / tr_s, output="sos")
+    # Mirrored padding keeps the mean; the default odd padding turns an end value into a step.
+    return signal.sosfiltfilt(sections, filled, axis=0, padtype="even", padlen=len(filled) - 1)
+
+
+def span(kept: Mask) -> slice:
+    frames = np.flatnonzero(kept)
+    return slice(frames[0], frames[-1] + 1)

@@ -1,0 +1,81 @@
+"""NIfTI and CIFTI files, read a piece at a time."""
+
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.parsers.expat import ExpatError
+
+import nibabel as nib
+import numpy as np
+from isal import igzip, isal_zlib
+from nibabel.filebasedimages import ImageFileError
+from nibabel.spatialimages import HeaderDataError
+
+from bids_hopf.arrays import Array
+from bids_hopf.errors import InputError
+from bids_hopf.files import require, write_bytes
+from bids_hopf.settings import MAX_FRAMES, MAX_VOXELS
+
+_DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError, ExpatError)
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turns a damaged file's many low-level errors into one message."""
+    try:
+        yield
+    except PermissionError:
+        raise InputError(f"{path} cannot be read. Check its permissions.") from None
+    except _DAMAGE as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is truncated or corrupt ({cause}). Copy it again.") from None
+
+
+def is_cifti(path: Path) -> bool:
+    return path.name.endswith((".dtseries.nii", ".dlabel.nii"))
+
+
+def open_image(path: Path) -> Any:
+    """Read the header alone, and refuse an image past the limits."""
+    with reading(path):
+        image: Any = nib.load(require(path), mmap=False)
+    shape = (image.shape[1], 1, 1, image.shape[0]) if is_cifti(path) else (*image.shape, 1)
+    if np.prod(shape[:3], dtype=float) > MAX_VOXELS or np.prod(shape[3:]) > MAX_FRAMES:
+        raise InputError(
+            f"{path} has shape {image.shape}, over the limit of {MAX_VOXELS:,} voxels and "
+            f"{MAX_FRAMES:,} frames. Use a coarser resolution, or split the run."
+        )
+    return image
+
+
+def read_volume(path: Path) -> tuple[Array, Array]:
+    """A 3D image's values and affine."""
+    image = open_image(path)
+    if len(image.shape) < 3 or np.prod(image.shape[3:]) != 1:
+        raise InputError(f"{path} has shape {image.shape}. A mask or label image must be 3D.")
+    with reading(path):
+        return np.nan_to_num(np.asarray(image.dataobj)).reshape(image.shape[:3]), image.affine
+
+
+def stream_frames(path: Path) -> Iterator[Array]:
+    """Each unscaled frame as a flat array, x fastest. The same buffer is used again."""
+    proxy = open_image(path).dataobj
+    frame = np.empty(int(np.prod(proxy.shape[:3])), dtype=proxy.dtype)
+    opener: Any = igzip.open if path.suffix == ".gz" else open
+    with reading(path), opener(path, "rb") as stream:
+        stream.read(proxy.offset)
+        for _ in range(proxy.shape[3]):
+            if stream.readinto(frame.view(np.uint8)) != frame.nbytes:
+                raise EOFError("it ends before its last frame")
+            yield frame
+        stream.read(1)  # reaching the end makes gzip verify its checksum
+
+
+def write_image(path: Path, values: Array, affine: Array, tr_s: float | None = None) -> Path:
+    image = nib.Nifti1Image(values, affine)
+    image.header.set_xyzt_units("mm", "sec")
+    if tr_s:
+        image.header.set_zooms((*image.header.get_zooms()[:3], tr_s))
+    return write_bytes(path, igzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

@@ -1,0 +1,87 @@
+"""Confound regression, and the checks that every estimator applies to its input."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bids_hopf.arrays import Array, Mask
+from bids_hopf.errors import InputError
+
+MIN_DEGREES_OF_FREEDOM = 30
+
+
+def removed_space(kept: Mask, confounds: Array | None = None) -> Array:
+    """Orthonormal basis, on the kept frames, of the mean, the linear trend and the confounds."""
+    columns = np.flatnonzero(kept)[:, None].astype(float)
+    if confounds is not None:
+        columns = np.column_stack([columns, confounds[kept]])
+    if not np.isfinite(columns).all():
+        raise InputError("The confounds have missing values in kept frames. Censor those frames.")
+    columns = columns[:, np.ptp(columns, axis=0) > 0]
+    columns = (columns - columns.mean(axis=0)) / columns.std(axis=0)
+    vectors, sizes, _ = np.linalg.svd(
+        np.column_stack([np.ones(len(columns)), columns]), full_matrices=False
+    )
+    return vectors[:, sizes > 1e-6 * sizes[0]]
+
+
+def regress(series: Array, kept: Mask, removed: Array) -> Array:
+    """Residuals on the kept frames. Censored frames, and flat or incomplete regions, are NaN."""
+    values = np.where(np.isfinite(series[kept]).all(axis=0), series[kept], 0.0)
+    centred = values - values.mean(axis=0)
+    residuals = centred - removed @ (removed.T @ centred)
+    # What is left of a constant or a pure trend is rounding error, not signal.
+    floor = 1e-12 * np.abs(values).max(axis=0) + 1e-6 * centred.std(axis=0)
+    cleaned = np.full(series.shape, np.nan)
+    cleaned[kept] = np.where(residuals.std(axis=0) > floor, residuals, np.nan)
+    return cleaned
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """The usable regions of a series, cleaned and at unit variance, with NaN in censored frames."""
+
+    series: Array
+    kept: Mask
+    usable: Mask  # over the original regions
+    removed: Array
+
+    @property
+    def degrees_of_freedom(self) -> int:
+        return self.removed.shape[0] - self.removed.shape[1]
+
+    def per_region(self, values: Array, axis: int = 0) -> Array:
+        """Put values back among all regions, with NaN for the unusable ones."""
+        values = np.moveaxis(values, axis, 0)
+        full = np.full((self.usable.size, *values.shape[1:]), np.nan)
+        full[self.usable] = values
+        return np.moveaxis(full, 0, axis)
+
+    def per_pair(self, matrix: Array) -> Array:
+        return self.per_region(self.per_region(matrix), axis=1)
+
+
+def prepare(
+    series: ArrayLike, tr_s: float, kept: ArrayLike | None = None, confounds: ArrayLike | None = None
+) -> Prepared:
+    """Check an estimator's arguments. A row of NaN is a censored frame, with or without a mask."""
+    values = np.asarray(series, dtype=float)
+    if values.ndim != 2:
+        raise InputError(f"series must be (frames, regions), but its shape is {values.shape}.")
+    if not 0 < tr_s < 100:
+        raise InputError(f"tr_s must be the repetition time in seconds, but it is {tr_s}.")
+    mask = np.ones(len(values), dtype=bool) if kept is None else np.asarray(kept)
+    if mask.dtype != bool or mask.shape != (len(values),):
+        raise InputError("kept must be one boolean per frame, True where the frame is kept.")
+    regressors = None if confounds is None else np.asarray(confounds, dtype=float)
+    if regressors is not None and len(regressors) != len(values):
+        raise InputError(f"confounds has {len(regressors)} rows for {len(values)} frames.")
+    mask = mask & np.isfinite(values).any(axis=1)
+    removed = removed_space(mask, regressors) if mask.sum() > 2 else np.eye(mask.sum())
+    if mask.sum() - removed.shape[1] < MIN_DEGREES_OF_FREEDOM:
+        return Prepared(values[:, :0], mask, np.zeros(values.shape[1], dtype=bool), removed)
+    cleaned = regress(values, mask, removed)
+    usable = np.isfinite(cleaned[mask][0])
+    cleaned = cleaned[:, usable]
+    return Prepared(cleaned / cleaned[mask].std(axis=0), mask, usable, removed)

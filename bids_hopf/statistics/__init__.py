@@ -1,0 +1,1 @@
+"""Effect sizes, resampling tests and enrichment."""
