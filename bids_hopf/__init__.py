@@ -11,7 +11,7 @@ _HOMES = {
     "phase_locking": "connectivity.phase",
     "fit_mvar": "connectivity.mvar",
     "Regions": "regions",
-    "Scan": "normative.graphs",
+    "Scan": "normative.scans",
     "NormativeModel": "normative.model",
 }
 __all__ = ["__version__", *_HOMES]

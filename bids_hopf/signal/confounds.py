@@ -77,3 +77,8 @@ def kept_frames(present: Mask, n_dummy: int, fd_mm: Array | None, fd_thresh_mm: 
         # The first frame has no displacement. A later one without it cannot be called still.
         kept &= (fd_mm <= fd_thresh_mm) | (np.isnan(fd_mm) & (np.arange(present.size) == 0))
     return kept
+
+
+def paired_time_s(kept: Mask, tr_s: float) -> float:
+    """Time in pairs of consecutive kept frames. Scattered censoring costs more than its count."""
+    return float(np.sum(kept[1:] & kept[:-1]) * tr_s)

@@ -1,0 +1,37 @@
+"""The published decoder: one attention layer, top-k pooling, max and mean readout, an MLP."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+from torch_geometric.nn import MLP, DenseGATConv
+
+from bids_hopf.decoding.pooling import Pooled, TopKPooling
+
+
+class Attention(DenseGATConv):
+    """A single-head ``GATConv`` with self-loops, as one matrix product per graph.
+
+    The parent's forward builds a feature vector for every pair of nodes.
+    """
+
+    def forward(self, x: Tensor, edges: Tensor) -> Tensor:
+        projected = self.lin(x)
+        source, target = (projected @ end.flatten() for end in (self.att_src, self.att_dst))
+        logit = functional.leaky_relu(source[:, None] + target[..., None], self.negative_slope)
+        closed = edges.sign().abs_().sub_(1).mul_(1e9)
+        closed.diagonal(dim1=1, dim2=2).zero_()
+        return (logit + closed).softmax(2) @ projected + self.bias
+
+
+class Gat(nn.Module):
+    """4,746 parameters with 68 regions and two classes."""
+
+    def __init__(self, n_regions: int, n_features: int, n_classes: int, dropout: float) -> None:
+        super().__init__()
+        self.convolution = Attention(n_features, 32)
+        self.pooling = TopKPooling(32, -(-n_regions // 2), standardise=False)
+        self.head = MLP([64, 32, 8, n_classes], dropout=dropout, act_first=True)
+
+    def forward(self, x: Tensor, edges: Tensor) -> tuple[Tensor, list[Pooled]]:
+        pooled = self.pooling(self.convolution(x, edges), torch.ones_like(x[..., 0]))
+        return self.head(pooled.readout()), [pooled]

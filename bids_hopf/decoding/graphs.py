@@ -1,0 +1,73 @@
+"""One graph per window of a run: correlations as node features, partial correlations as edges."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bids_hopf.arrays import Array, Mask
+from bids_hopf.connectivity.correlation import partial_correlation, shrunk_correlation
+
+MIN_WINDOW_FRAMES = 8
+_MIN_KEPT_SHARE = 0.5
+_EDGE_DENSITY = 0.1
+
+
+@dataclass(frozen=True)
+class Window:
+    frames: Array  # the kept ones
+    during: Mask | None = None  # which of them fall in the event
+
+    @classmethod
+    def of_event(
+        cls, times_s: Array, kept: Mask, onset_s: float, duration_s: float, span_s: Sequence[float] | None
+    ) -> "Window | None":
+        """None when censoring or the run's end leaves too little. ``span_s`` is (start, length)."""
+        start_s, length_s = span_s or (0.0, 2 * duration_s)
+        since_s = np.round(times_s - onset_s, 6)
+        frames = np.flatnonzero(kept & (since_s >= start_s) & (since_s < start_s + length_s))
+        expected = length_s / (times_s[1] - times_s[0])
+        if frames.size < max(MIN_WINDOW_FRAMES, _MIN_KEPT_SHARE * expected):
+            return None
+        # Without frames on both sides of the event's end, the window's first half stands for it.
+        end_s = duration_s if max(start_s, 0) < duration_s < start_s + length_s else start_s + length_s / 2
+        during = (since_s[frames] < end_s) & (since_s[frames] >= (0 if end_s > 0 else start_s))
+        return cls(frames, during) if 0 < during.sum() < frames.size else None
+
+
+@dataclass(frozen=True)
+class Graphs:
+    """The second axis is the view: the plain region means first, then any voxel draws."""
+
+    correlation: Array  # (windows, views, regions, regions)
+    edges: Array  # the same shape: the strongest partial correlations, zero elsewhere
+    response: Array  # (windows, views, regions, 2 or 0): mean during the event, and outside it
+
+    def __len__(self) -> int:
+        return len(self.correlation)
+
+    @classmethod
+    def of_run(cls, views: Array, windows: Sequence[Window]) -> "Graphs":
+        """``views`` is ``(views, frames, regions)``, denoised, with NaN in censored frames."""
+        scores = (views - np.nanmean(views, 1, keepdims=True)) / np.nanstd(views, 1, keepdims=True)
+        correlation = np.array([shrunk_correlation(scores[:, window.frames]) for window in windows])
+        partial = partial_correlation(correlation) * (1 - np.eye(views.shape[2]))
+        strength = np.abs(partial)
+        pairs = strength[(..., *np.triu_indices(views.shape[2], 1))]
+        threshold = np.quantile(pairs, 1 - _EDGE_DENSITY, axis=-1)[..., None, None]
+        response = np.empty((*correlation.shape[:3], 0))
+        if windows[0].during is not None:
+            response = np.array([_response(scores, window) for window in windows])
+        parts = (correlation, partial * (strength >= threshold), response)
+        return cls(*(part.astype(np.float32) for part in parts))
+
+    @classmethod
+    def join(cls, parts: Sequence["Graphs"]) -> "Graphs":
+        names = ("correlation", "edges", "response")
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
+
+def _response(scores: Array, window: Window) -> Array:
+    assert window.during is not None
+    means = [scores[:, window.frames[part]].mean(axis=1) for part in (window.during, ~window.during)]
+    return np.stack(means, axis=-1)

@@ -1,0 +1,19 @@
+"""Cross-validation folds that keep each participant whole."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from bids_hopf.arrays import Array
+
+
+def deal(participants: Array, strata: Iterable[object], n_folds: int, seed: int) -> Array:
+    """Each row's fold. Participants are shuffled within their stratum, then dealt in turn."""
+    seen: dict[str, set[str]] = {}
+    for participant, stratum in zip(participants, strata, strict=True):
+        seen.setdefault(participant, set()).add(str(stratum))
+    names = sorted(seen)
+    shuffled = [names[i] for i in np.random.default_rng(seed).permutation(len(names))]
+    ordered = sorted(shuffled, key=lambda name: sorted(seen[name]))
+    fold = {name: position % n_folds for position, name in enumerate(ordered)}
+    return np.array([fold[name] for name in participants])
