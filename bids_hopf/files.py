@@ -15,6 +15,8 @@ from typing import Any
 from bids_hopf.errors import InputError
 
 _UNFINISHED: set[Path] = set()
+# Temporary names carry the lock they were made under, so its next holder can remove them.
+_HELD = [0]
 _WHOLE_DIGEST_BYTES = 16 * 2**20
 
 
@@ -23,7 +25,7 @@ def write_bytes(path: Path, content: bytes) -> Path:
     if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name[:200]}.{uuid.uuid4().hex[:8]}.partial")
+    partial = path.with_name(f".{_HELD[-1]}.{uuid.uuid4().hex}.partial")
     _UNFINISHED.add(partial)
     try:
         partial.write_bytes(content)
@@ -88,22 +90,28 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def exclusive(output_dir: Path, name: str, folder: Path, prefix: str = "") -> Iterator[None]:
-    """Be the only job working on ``name``, and clear what a killed one left in ``folder``.
+def exclusive(output_dir: Path, name: str, *folders: Path) -> Iterator[None]:
+    """Be the only job working on ``name``, and clear what a killed one left in ``folders``.
 
     Do not nest: POSIX drops all of a process's locks on a file when any is closed.
     """
+    place = zlib.crc32(name.encode()) >> 1
     lock_file = output_dir / "logs" / "jobs.lock"
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     with lock_file.open("ab") as handle:
         try:
-            fcntl.lockf(handle, fcntl.LOCK_EX, 1, zlib.crc32(name.encode()) >> 1)
+            fcntl.lockf(handle, fcntl.LOCK_EX, 1, place)
         except OSError:
             pass  # Some cluster file systems have no locks. Renames are atomic all the same.
         else:
-            for leftover in folder.glob(f".{prefix}*.partial"):
-                leftover.unlink(missing_ok=True)
-        yield
+            for folder in folders:
+                for leftover in folder.glob(f".{place}.*.partial"):
+                    leftover.unlink(missing_ok=True)
+        _HELD.append(place)
+        try:
+            yield
+        finally:
+            _HELD.pop()
 
 
 def fingerprint(*parts: Any) -> str:

@@ -1,15 +1,44 @@
 """Progress: a bar on a terminal, and plain lines in the log."""
 
 import logging
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from logging.handlers import MemoryHandler
+from pathlib import Path
 from typing import TypeVar
 
 LOGGER = logging.getLogger("bids_hopf")
 _SECONDS_BETWEEN_LINES = 30
 Item = TypeVar("Item")
+
+
+class _Console(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        prefix = f"{record.levelname}: " if record.levelno >= logging.WARNING else ""
+        return prefix + super().format(record)
+
+
+def start_logging(verbose: bool) -> None:
+    """Log to the console. Lines are held for the file until `log_to_folder` says where it goes."""
+    console = logging.StreamHandler()
+    console.setLevel(logging.DEBUG if verbose else logging.INFO)
+    console.setFormatter(_Console())
+    LOGGER.handlers = [console, MemoryHandler(capacity=1)]
+    LOGGER.setLevel(logging.DEBUG)
+    LOGGER.propagate = logging.raiseExceptions = False
+
+
+def log_to_folder(folder: Path, level: str) -> None:
+    for held in LOGGER.handlers:
+        if isinstance(held, MemoryHandler):
+            name = f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}_{level}.log"
+            file = logging.FileHandler(folder / name, encoding="utf-8")
+            file.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
+            held.setTarget(file)
+            held.flush()
 
 
 @contextmanager

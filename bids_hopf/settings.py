@@ -14,6 +14,7 @@ MAX_FRAMES = 20_000
 MAX_VOXELS = 64_000_000
 MAX_TABLE_BYTES = 256 * 2**20
 TR_RANGE_S = (0.05, 10.0)
+DEFAULT_PERMUTATIONS, DEFAULT_RETRAININGS = 10_000, 99
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ HUMAN = Species(0.5, (0.01, 0.25), 40.0)
 SPECIES = {"human": HUMAN, "mouse": Species(0.05, (0.01, 0.3), 3.0)}
 
 
-def option(default: Any, text: str, within: tuple[float, float] | None = None, **parser: Any) -> Any:
+def option(
+    default: Any, text: str, within: tuple[float, float] | None = None, **parser: Any
+) -> Any:
     """A field with its help text, its allowed range and its argparse keywords."""
     return field(default=default, metadata={"help": text, "within": within, "parser": parser})
 
@@ -96,7 +99,9 @@ class Inputs(Checked):
         choices=("auto", "fmriprep", "rabies", "timeseries", "aligned"),
     )
     file_format: str = option(
-        "auto", "Which fMRIPrep series to read; auto prefers NIfTI.", choices=("auto", "nifti", "cifti")
+        "auto",
+        "Which fMRIPrep series to read; auto prefers NIfTI.",
+        choices=("auto", "nifti", "cifti"),
     )
 
 
@@ -110,7 +115,9 @@ class Extraction(Checked):
         choices=("acompcor", "acompcor_gsr", "24P", "27P", "36P", "motion_tissue", "none"),
     )
     fd_thresh: float | None = option(
-        None, "Censor frames that move more mm than this; 0 is off. Default: 0.5, mice 0.05.", (0, _ANY)
+        None,
+        "Censor frames that move more mm than this; 0 is off. Default: 0.5, mice 0.05.",
+        (0, _ANY),
     )
     dummy_scans: int | None = option(
         None, "Frames to censor at the start. Default: auto, those that fMRIPrep marked.", (0, _ANY)
@@ -120,7 +127,9 @@ class Extraction(Checked):
     min_region_voxels: int | None = option(
         None, "A region with fewer voxels is n/a. Default: 44 for DSURQE, else 1.", (1, _ANY)
     )
-    tr: float | None = option(None, "Repetition time in seconds, in place of the files'.", TR_RANGE_S)
+    tr: float | None = option(
+        None, "Repetition time in seconds, in place of the files'.", TR_RANGE_S
+    )
     voxel_draws: int = option(
         0, "Extra series from random thirds of each region, to augment decoding.", (0, 100)
     )
@@ -130,7 +139,9 @@ class Extraction(Checked):
 class Estimation(Checked):
     """Connectivity and dynamics (participant level)"""
 
-    lower_bpf: float = option(0.01, "Lower edge in Hz for PLV and correlations; 0 is open.", (0, 10))
+    lower_bpf: float = option(
+        0.01, "Lower edge in Hz for PLV and correlations; 0 is open.", (0, 10)
+    )
     upper_bpf: float = option(0.1, "Upper edge in Hz for PLV and correlations; 0 is open.", (0, 10))
     input_band: tuple[float, float] | None = option(
         None,
@@ -190,7 +201,9 @@ class Normative(Checked):
     contrast_sessions: tuple[str, str] | None = option(
         None, "The sessions before and after treatment.", nargs=2, metavar=("PRE", "POST")
     )
-    circuit: Path | None = option(None, "Region names, one per line. Default: a depression circuit.")
+    circuit: Path | None = option(
+        None, "Region names, one per line. Default: a depression circuit."
+    )
     recalibrate: bool = option(False, "With --model: adapt it to this study's controls and sites.")
     robustness_seeds: int = option(0, "Retrain with this many more seeds, and compare.", (0, 100))
 
@@ -216,7 +229,9 @@ class Decoding(Checked):
     target: str | None = option(
         None, "A column of the events files, or of the participants, sessions or scans table."
     )
-    classes: tuple[str, ...] = option((), "Values of the target to tell apart. Default: all.", **_MANY)
+    classes: tuple[str, ...] = option(
+        (), "Values of the target to tell apart. Default: all.", **_MANY
+    )
     window: tuple[float, float] | None = option(
         None,
         "Seconds from each onset. Default: from the onset, for twice the event's duration.",

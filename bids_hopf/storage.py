@@ -55,10 +55,14 @@ def load_model(folder: Path, kind: str) -> dict[str, Any]:
             f"version {FORMAT_VERSION}. Upgrade bids-hopf."
         )
     if stored.get("Kind") != kind:
-        raise InputError(f"{folder} holds a {stored.get('Kind')} model. Change --analysis to match.")
+        raise InputError(
+            f"{folder} holds a {stored.get('Kind')} model. Change --analysis to match."
+        )
     weights = require(folder / MODEL_FILES[1]).read_bytes()
     if hashlib.sha256(weights).hexdigest() != stored["SHA256"]:
-        raise InputError(f"{folder / MODEL_FILES[1]} is damaged or from another model. Copy it again.")
+        raise InputError(
+            f"{folder / MODEL_FILES[1]} is damaged or from another model. Copy it again."
+        )
     arrays = load(weights)
 
     def unpack(value: Any) -> Any:

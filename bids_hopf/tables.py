@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -28,9 +29,12 @@ def column_key(name: str) -> str:
 
 def _text(cell: str) -> str | None:
     cell = cell.strip()
-    if cell.casefold() in _MISSING_SPELLINGS:
-        return None
-    return cell[1:] if cell[0] == "'" and _FORMULA.match(cell[1:]) else cell
+    return None if cell.casefold() in _MISSING_SPELLINGS else as_written(cell)
+
+
+def as_written(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
 
 
 @dataclass(frozen=True)
@@ -87,7 +91,9 @@ def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
             if cell is not None:
                 values[position] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
         except ValueError:
-            raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.") from None
+            raise InputError(
+                f"{where}: {cell!r} is not a number. Correct it, or write n/a."
+            ) from None
     return values
 
 
@@ -144,14 +150,17 @@ def _cell(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     text = " ".join(str(value).splitlines()).replace("\t", " ") or MISSING
-    # A spreadsheet would run such text as a formula.
     text = "'" + text if _FORMULA.match(text) else text
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
 def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> Path:
-    rows = [list(columns), *zip(*columns.values(), strict=True)]
-    return write_text(path, "".join("\t".join(map(_cell, row)) + "\n" for row in rows))
+    text_cell = cache(_cell)  # names repeat down long tables
+    cells = [
+        [text_cell(v) if isinstance(v, str) else _cell(v) for v in (name, *values)]
+        for name, values in columns.items()
+    ]
+    return write_text(path, "".join("\t".join(row) + "\n" for row in zip(*cells, strict=True)))
 
 
 def write_matrix(path: Path, values: Array, names: Sequence[str], square: bool = False) -> Path:

@@ -24,7 +24,7 @@ class Atlas:
     species: str | None = None
     min_region_voxels: int = 1
     license: str = "Unknown: supplied by the user"
-    description: str = "A user-supplied atlas"
+    description: str = "a user-supplied atlas"
 
     @property
     def volumes(self) -> dict[str, Path]:

@@ -14,7 +14,9 @@ from bids_hopf.regions import Regions
 
 DEFAULT_ATLAS = {"human": "Schaefer200TianS1", "mouse": DSURQE}
 HUMAN_SPACES = (MNI2009, MNI6, FSLR)
-_SCHAEFER = {f"Schaefer{parcels}TianS{scale}": (parcels, scale) for parcels, scale in SCHAEFER_SHA256}
+_SCHAEFER = {
+    f"Schaefer{parcels}TianS{scale}": (parcels, scale) for parcels, scale in SCHAEFER_SHA256
+}
 NAMES = (*_SCHAEFER, DSURQE)
 
 
@@ -38,7 +40,11 @@ def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
     needed = [space for space in HUMAN_SPACES if space in spaces]
     if not {MNI2009, MNI6} & set(needed):
         # Centroids and maps need a volume, whatever the input is.
-        here = [s for s in (MNI2009, MNI6) if (folder / schaefer_source(parcels, scale, s).file).exists()]
+        here = [
+            s
+            for s in (MNI2009, MNI6)
+            if (folder / schaefer_source(parcels, scale, s).file).exists()
+        ]
         needed.insert(0, here[0] if here else MNI2009)
     # The makers published no label file for 400 + S1; two of their others hold its names.
     lists = [(200, 1), (400, 2)] if (parcels, scale) == (400, 1) else [(parcels, scale)]

@@ -33,7 +33,9 @@ def nearest(values: Array, affine: Array, image: Any, outside: int = 0) -> Array
     index = []
     for row, size in zip(mapping[:3].round(9), values.shape, strict=True):
         # Zero terms are left out, so that aligned grids stay one-dimensional.
-        position = row[3] + sum(weight * axis for weight, axis in zip(row, grid, strict=False) if weight)
+        position = row[3] + sum(
+            weight * axis for weight, axis in zip(row, grid, strict=False) if weight
+        )
         index.append(np.clip(np.floor(position + 0.5001), -1, size).astype(np.intp) + 1)
     return padded[tuple(index)].ravel(order="F")
 
@@ -53,7 +55,10 @@ def volume_labels(atlas: Atlas, labels: Path, bold: Path, mask: Path | None) -> 
     inside = np.all((landing > -0.501) & (landing < np.array(image.shape[:3])[:, None] - 0.499), 0)
     counts = [np.bincount(native[voxels], w, minlength=n_regions) for w in (inside, None)]
 
-    extents = [np.linalg.norm(a[:3, :3] @ s[:3]) for a, s in ((image.affine, image.shape), (affine, native.shape))]
+    extents = [
+        np.linalg.norm(a[:3, :3] @ s[:3])
+        for a, s in ((image.affine, image.shape), (affine, native.shape))
+    ]
     if inside.mean() < _MIN_OVERLAP or extents[0] > _MAX_SIZE_RATIO * extents[1]:
         raise _no_overlap(labels, bold)
     if mask:
@@ -73,7 +78,9 @@ def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:
         raise InputError(f"{bold} and {labels} are on different meshes. Use fsLR 91k for both.")
     lookup = dict(zip(_grayordinates(ours), native.tolist(), strict=True))
     positions = np.array([lookup.get(key, -1) for key in _grayordinates(theirs)])
-    size, full = (np.bincount(p + 1, minlength=len(atlas.regions) + 1)[1:] for p in (positions, native))
+    size, full = (
+        np.bincount(p + 1, minlength=len(atlas.regions) + 1)[1:] for p in (positions, native)
+    )
     if size.sum() <= _MIN_OVERLAP * full.sum():
         raise _no_overlap(labels, bold)
     return GridLabels(positions, size, size / np.maximum(full, 1))

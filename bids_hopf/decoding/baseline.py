@@ -47,7 +47,9 @@ def fit_linear(blocks: Sequence[Array], labels: Array, participants: Array, seed
         return np.hstack([gain * block for gain, block in zip(gains(share), reduced, strict=True)])
 
     fold = deal(participants, labels, _INNER_FOLDS, seed)
-    splits = [fold == k for k in np.unique(fold) if np.unique(labels[fold != k]).size > labels.max()]
+    splits = [
+        fold == k for k in np.unique(fold) if np.unique(labels[fold != k]).size > labels.max()
+    ]
     splits = splits[:1] if len(labels) > _LARGE else splits
     grid = product(_SHARES_OF_SECOND_BLOCK if len(blocks) > 1 else (0.0,), _STRENGTHS)
     share, strength = (0.5 * (len(blocks) > 1), _STRENGTHS[2])

@@ -35,7 +35,9 @@ class RegionConvolution(nn.Module):
 class BrainGnn(nn.Module):
     def __init__(self, n_regions: int, n_features: int, n_classes: int, dropout: float) -> None:
         super().__init__()
-        self.convolutions = nn.ModuleList(RegionConvolution(n_regions, n) for n in (n_features, _WIDTH))
+        self.convolutions = nn.ModuleList(
+            RegionConvolution(n_regions, n) for n in (n_features, _WIDTH)
+        )
         self.poolings = nn.ModuleList(
             TopKPooling(_WIDTH, -(-n_regions // share), standardise=True) for share in (2, 4)
         )

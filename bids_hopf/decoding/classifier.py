@@ -33,7 +33,9 @@ class Classifier(nn.Module):
     input_scale: Tensor
     network_scale: Tensor  # brings the networks' logits to the size of the linear path's
 
-    def __init__(self, decoder: str, recipe: str, n_regions: int, n_responses: int, n_classes: int) -> None:
+    def __init__(
+        self, decoder: str, recipe: str, n_regions: int, n_responses: int, n_classes: int
+    ) -> None:
         super().__init__()
         self.arguments = [decoder, recipe, n_regions, n_responses, n_classes]
         self.recipe = RECIPES[recipe, decoder]
@@ -56,7 +58,9 @@ class Classifier(nn.Module):
         def by_region(flat: Array, pair_share: float) -> Tensor:
             pairs = np.zeros((size, size))
             pairs[upper] = flat[: upper[0].size] * pair_share
-            return torch.tensor(np.hstack([pairs + pairs.T, flat[upper[0].size :].reshape(size, -1)]))
+            return torch.tensor(
+                np.hstack([pairs + pairs.T, flat[upper[0].size :].reshape(size, -1)])
+            )
 
         self.mean.copy_(by_region(linear.mean, 1))
         self.weights.copy_(torch.stack([by_region(w / linear.spread, 0.5) for w in linear.weights]))
@@ -84,11 +88,15 @@ class Classifier(nn.Module):
     def combine(self, network: Tensor, linear: Tensor) -> Tensor:
         return (self.network_scale * network + linear) / 2 if self.recipe.guided else network
 
-    def tensors(self, graphs: Graphs, rows: Array, views: slice = slice(1)) -> tuple[Tensor, Tensor]:
+    def tensors(
+        self, graphs: Graphs, rows: Array, views: slice = slice(1)
+    ) -> tuple[Tensor, Tensor]:
         """Values and edges on the device, a window's views in a row."""
         values = np.concatenate([graphs.correlation[rows, views], graphs.response[rows, views]], 3)
         values_t, edges_t = torch.from_numpy(values), torch.from_numpy(graphs.edges[rows, views])
-        return values_t.flatten(0, 1).to(self.mean.device), edges_t.flatten(0, 1).to(self.mean.device)
+        return values_t.flatten(0, 1).to(self.mean.device), edges_t.flatten(0, 1).to(
+            self.mean.device
+        )
 
     @torch.no_grad()
     def predict(self, graphs: Graphs, rows: Array) -> dict[str, Array]:
@@ -117,14 +125,20 @@ class Classifier(nn.Module):
         return torch.cat(shares).cpu().numpy()
 
     def save(self, folder: Path, provenance: dict[str, Any]) -> None:
-        content = {"arguments": self.arguments, "state": self.state_dict(), "provenance": provenance}
+        content = {
+            "arguments": self.arguments,
+            "state": self.state_dict(),
+            "provenance": provenance,
+        }
         save_model(folder, "decode", content)
 
     @classmethod
     def load(cls, folder: Path, device: torch.device) -> tuple["Classifier", dict[str, Any]]:
         stored = load_model(folder, "decode")
         model = cls(*stored["arguments"])
-        model.load_state_dict({name: torch.tensor(value) for name, value in stored["state"].items()})
+        model.load_state_dict(
+            {name: torch.tensor(value) for name, value in stored["state"].items()}
+        )
         return model.to(device).eval(), stored["provenance"]
 
 

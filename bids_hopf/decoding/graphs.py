@@ -20,7 +20,12 @@ class Window:
 
     @classmethod
     def of_event(
-        cls, times_s: Array, kept: Mask, onset_s: float, duration_s: float, span_s: Sequence[float] | None
+        cls,
+        times_s: Array,
+        kept: Mask,
+        onset_s: float,
+        duration_s: float,
+        span_s: Sequence[float] | None,
     ) -> "Window | None":
         """None when censoring or the run's end leaves too little. ``span_s`` is (start, length)."""
         start_s, length_s = span_s or (0.0, 2 * duration_s)
@@ -30,7 +35,11 @@ class Window:
         if frames.size < max(MIN_WINDOW_FRAMES, _MIN_KEPT_SHARE * expected):
             return None
         # Without frames on both sides of the event's end, the window's first half stands for it.
-        end_s = duration_s if max(start_s, 0) < duration_s < start_s + length_s else start_s + length_s / 2
+        end_s = (
+            duration_s
+            if max(start_s, 0) < duration_s < start_s + length_s
+            else start_s + length_s / 2
+        )
         during = (since_s[frames] < end_s) & (since_s[frames] >= (0 if end_s > 0 else start_s))
         return cls(frames, during) if 0 < during.sum() < frames.size else None
 
@@ -69,5 +78,7 @@ class Graphs:
 
 def _response(scores: Array, window: Window) -> Array:
     assert window.during is not None
-    means = [scores[:, window.frames[part]].mean(axis=1) for part in (window.during, ~window.during)]
+    means = [
+        scores[:, window.frames[part]].mean(axis=1) for part in (window.during, ~window.during)
+    ]
     return np.stack(means, axis=-1)

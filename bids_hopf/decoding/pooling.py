@@ -40,7 +40,9 @@ class TopKPooling(nn.Module):
             logit = logit / ((logit.square() * share).sum(1, keepdim=True) + 1e-8).sqrt()
         best = (logit.detach() + 1e9 * (offered - 1)).topk(self.n_kept, sorted=False).indices
         kept = torch.zeros_like(logit).scatter_(1, best, 1.0)
-        return Pooled(x * (logit.sigmoid() * kept)[..., None], logit, kept, offered, self.projection)
+        return Pooled(
+            x * (logit.sigmoid() * kept)[..., None], logit, kept, offered, self.projection
+        )
 
 
 def unit_loss(pooled: Pooled) -> Tensor:

@@ -39,7 +39,9 @@ def train_classifier(
         x = torch.cat([model.node_features(part) for part in values.split(256)])
         del values
         for member in model.members:
-            fit_network(member, x, edges, labels[rows], n_views, model.recipe, settings.decoder_epochs)
+            fit_network(
+                member, x, edges, labels[rows], n_views, model.recipe, settings.decoder_epochs
+            )
     model.eval()
     if model.recipe.guided:
         fitted = model.predict(graphs, rows)
@@ -85,8 +87,14 @@ def _optimiser(
     network: nn.Module, recipe: Recipe, epochs: int | None, n_batches: int
 ) -> tuple[torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler, int]:
     kind = torch.optim.AdamW if recipe.guided else torch.optim.Adam
-    optimiser = kind(network.parameters(), recipe.rate, weight_decay=recipe.weight_decay, fused=True)
+    optimiser = kind(
+        network.parameters(), recipe.rate, weight_decay=recipe.weight_decay, fused=True
+    )
     if not recipe.guided:
-        return optimiser, torch.optim.lr_scheduler.StepLR(optimiser, 10, 0.5), epochs or recipe.epochs
+        return (
+            optimiser,
+            torch.optim.lr_scheduler.StepLR(optimiser, 10, 0.5),
+            epochs or recipe.epochs,
+        )
     epochs = epochs or int(np.ceil(np.clip(recipe.epochs * n_batches, *_STEP_RANGE) / n_batches))
     return optimiser, torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs), epochs

@@ -22,7 +22,6 @@ class Cases:
 
     label: Array  # 0, 1, ...
     participant: Array
-    run: Array
     site: Array
     confounds: Array | None = None  # (windows, columns)
 
@@ -51,7 +50,9 @@ def folds_of(cases: Cases, n_folds: int, seed: int) -> Array:
 def fit_decoder(
     graphs: Graphs, cases: Cases, rows: Array, settings: Decoding, device: torch.device, seed: int
 ) -> tuple[Classifier, Linear]:
-    linear = fit_linear(linear_features(graphs, rows), cases.label[rows], cases.participant[rows], seed)
+    linear = fit_linear(
+        linear_features(graphs, rows), cases.label[rows], cases.participant[rows], seed
+    )
     return train_classifier(graphs, rows, cases.label, linear, settings, device, seed), linear
 
 

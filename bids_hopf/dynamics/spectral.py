@@ -110,7 +110,9 @@ def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> 
     decay = np.exp(-np.minimum(_DAMPING[:, None, None] * lags_s, 40)).astype(np.float32)
     waves = np.cos(2 * np.pi * frequencies[:, None] * lags_s).astype(np.float32)
     width_hz = _DAMPING[:, None] / (2 * np.pi)
-    slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan((frequencies - low_hz) / width_hz)
+    slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan(
+        (frequencies - low_hz) / width_hz
+    )
     power = (decay * waves).reshape(-1, lags_s.size) @ spectrum.lag_weights.T.astype(np.float32)
     return np.maximum(power, 1e-6) / (1 - slow / np.pi).reshape(-1, 1).astype(np.float32)
 
@@ -122,7 +124,9 @@ def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:
     return -0.5 * (count.sum() * np.log(scale) + np.log(shapes) @ count)
 
 
-def _shared_posterior(log_likelihood: Array, frequencies: Array, resolved: float) -> tuple[float, Array]:
+def _shared_posterior(
+    log_likelihood: Array, frequencies: Array, resolved: float
+) -> tuple[float, Array]:
     """Log evidence and posteriors under a prior fitted to the regions by smoothed EM."""
     peak = log_likelihood.max(axis=1, keepdims=True)
     likelihood = np.exp(np.maximum(log_likelihood - peak, -40))

@@ -45,7 +45,12 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls, held_out: Deviations, published: Array, scales: dict[str, Mask], first: Mask, owner: Array
+        cls,
+        held_out: Deviations,
+        published: Array,
+        scales: dict[str, Mask],
+        first: Mask,
+        owner: Array,
     ) -> tuple["Calibration", dict[str, Array]]:
         """Also gives the controls' own columns, each scaled without that participant.
 
@@ -66,7 +71,9 @@ class Calibration:
         calibration = cls(moments, scaling, np.sort(reference))
         return calibration, calibration._columns(raw, held_out, published, reference[owner])
 
-    def columns(self, found: Deviations, published: Array, scales: dict[str, Mask]) -> dict[str, Array]:
+    def columns(
+        self, found: Deviations, published: Array, scales: dict[str, Mask]
+    ) -> dict[str, Array]:
         return self._columns(_raw_scores(found, published, scales, self.moments), found, published)
 
     def _columns(
@@ -89,7 +96,9 @@ class Calibration:
         }
 
 
-def _scaled(raw: dict[str, Array], scaling: dict[str, Array], found: Deviations) -> dict[str, Array]:
+def _scaled(
+    raw: dict[str, Array], scaling: dict[str, Array], found: Deviations
+) -> dict[str, Array]:
     """In SDs of the controls. A run unlike theirs in length loses the terms that length would fake."""
     scores = {name: (values - scaling[name][0]) / scaling[name][1] for name, values in raw.items()}
     trust = np.clip(1 - found["length gap"] / _LENGTH_TOLERANCE, 0, 1)
@@ -131,7 +140,9 @@ def _standardised(values: Array, moments: Array) -> Array:
     count, total, squares = moments
     count = np.where(count > 2, count, np.nan)
     variance = (squares - total**2 / count) / (count - 1)
-    return (values - total / count) / np.sqrt(np.where(variance > 1e-12, variance, np.nan) * (1 + 1 / count))
+    return (values - total / count) / np.sqrt(
+        np.where(variance > 1e-12, variance, np.nan) * (1 + 1 / count)
+    )
 
 
 def _raw_scores(
@@ -149,7 +160,9 @@ def _raw_scores(
         ratios[name] = logsumexp(terms, axis=(1, 2))
 
     def mixture(without: tuple[str, ...] = ()) -> Array:
-        ratio = logsumexp([values for name, values in ratios.items() if name not in without], axis=0)
+        ratio = logsumexp(
+            [values for name, values in ratios.items() if name not in without], axis=0
+        )
         # Compressed to grow like a z-score, so that no one person dominates a group's mean.
         return np.arcsinh(ratio / 8 + 0.25) + 0 * _mean_square(found["regions"])
 

@@ -14,14 +14,18 @@ from bids_hopf.regions import Regions
 _SMOOTH_WEIGHT, _SAMPLE_FREE = 400, 50
 
 
-def regional_precision(z: Array, weight: Array, regions: Regions, distance_scale_mm: float) -> Array:
+def regional_precision(
+    z: Array, weight: Array, regions: Regions, distance_scale_mm: float
+) -> Array:
     """Inverse covariance of regional z-scores, shrunk to a model of a few smooth patterns."""
     known = np.isfinite(z) * np.sqrt(weight)[:, None]
     values, overlap = np.nan_to_num(z) * known, known.T @ known
     kernels = [np.ones_like(overlap), 1.0 * regions.membership @ regions.membership.T]
     if regions.coordinates_mm is not None:
         # Mirrored, because homologous regions covary like neighbours.
-        folded = np.column_stack([np.abs(regions.coordinates_mm[:, 0]), regions.coordinates_mm[:, 1:]])
+        folded = np.column_stack(
+            [np.abs(regions.coordinates_mm[:, 0]), regions.coordinates_mm[:, 1:]]
+        )
         distance = np.linalg.norm(folded[:, None] - folded, axis=2)
         kernels.append(np.nan_to_num(np.exp(-2 * distance / distance_scale_mm)))
     kernels.append(np.eye(len(overlap)))

@@ -85,7 +85,9 @@ class Graphs:
         strengths = np.array([scan.strengths(networks) for scan in scans])
         strengths[..., [0, 3]] *= 1 if "plv" in plan.relations else np.nan
         strengths[..., [1, 2]] *= 1 if "mvar" in plan.relations else np.nan
-        self.targets = torch.tensor(np.dstack([features, strengths]), dtype=torch.float32).to(device)
+        self.targets = torch.tensor(np.dstack([features, strengths]), dtype=torch.float32).to(
+            device
+        )
         self._networks = torch.tensor(plan.regions.membership, dtype=torch.float32, device=device)
         prior = plan.prior()
         shared = None if prior is None else distance_edges(prior)
@@ -112,7 +114,9 @@ class Graphs:
         parts = zip(*(self._edges[i] for i in chosen), strict=True)
         row, source_row, source, weight, degree, *transposed = parts
         targets = torch.stack([self.targets[i] for i in chosen])
-        x = torch.cat([targets[..., :3].nan_to_num(), self._networks.expand(len(chosen), -1, -1)], 2)
+        x = torch.cat(
+            [targets[..., :3].nan_to_num(), self._networks.expand(len(chosen), -1, -1)], 2
+        )
         columns = _joined(source, [self.n_regions] * len(chosen))
         shape = (len(chosen) * self.n_rows, len(chosen) * self.n_regions)
         adjacency = torch.sparse_csr_tensor(

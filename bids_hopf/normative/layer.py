@@ -32,7 +32,9 @@ class _WeightedSum(torch.autograd.Function):
         ctx.batch = batch
         ctx.save_for_backward(x, weight)
         adjacency = batch.adjacency
-        return _bag_sum(x.detach(), adjacency.col_indices(), adjacency.crow_indices(), weight.detach())
+        return _bag_sum(
+            x.detach(), adjacency.col_indices(), adjacency.crow_indices(), weight.detach()
+        )
 
     @staticmethod
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor, None]:
@@ -69,7 +71,9 @@ class RelationalAttention(MessagePassing):
         mixed = self.mix.softmax(0)[:, None, None] * self.weight
         return summed.transpose(1, 2).flatten(2) @ mixed.flatten(0, 1) + self.bias
 
-    def message_and_aggregate(self, adjacency: Tensor, x: Tensor, weight: Tensor, batch: Batch) -> Tensor:
+    def message_and_aggregate(
+        self, adjacency: Tensor, x: Tensor, weight: Tensor, batch: Batch
+    ) -> Tensor:
         return _WeightedSum.apply(x, weight, batch)
 
     def _edge_weights(self, x: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -96,6 +100,8 @@ class RelationalAttention(MessagePassing):
 
 def dropout(x: Tensor, rate: float) -> Tensor:
     """As torch's, from 16 random bits per element: four times faster on a CPU."""
-    bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64, device=x.device).random_(-(2**63), None)
+    bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64, device=x.device).random_(
+        -(2**63), None
+    )
     draws = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype)
     return x * draws.sub_(round(65536 * (rate - 0.5)) - 1).clamp_(0, 1).div_(1 - rate)

@@ -48,7 +48,9 @@ class Scores:
         keys = self.table[["participant_id", "session_id"]]
         columns = {f"{name}_z": self.z[..., i].ravel() for i, name in enumerate(FEATURES)}
         rows = keys.loc[keys.index.repeat(len(regions))].reset_index(drop=True)
-        return rows.assign(name=list(regions.names) * len(keys), **columns, error=self.error.ravel())
+        return rows.assign(
+            name=list(regions.names) * len(keys), **columns, error=self.error.ravel()
+        )
 
 
 class NormativeModel:
@@ -103,7 +105,9 @@ class NormativeModel:
             run_fold[runs] = number
         # One copy per fold, and a last one on everyone, which is the one kept.
         trains_on = np.arange(FOLDS + 1)[:, None] != run_fold
-        copies, losses = train_autoencoders(self.encoder, graphs, trains_on, self.settings, self.seed)
+        copies, losses = train_autoencoders(
+            self.encoder, graphs, trains_on, self.settings, self.seed
+        )
         self.history["training"] = losses[:, -1].cpu().numpy()
         self._keep_autoencoder(copies.last_copy())
         overall, regional = reconstruction_errors(self.encoder, copies, graphs, run_fold)
@@ -124,7 +128,9 @@ class NormativeModel:
         A site or category that the controls lack is refused, or if allowed widens the norm.
         """
         if not hasattr(self, "norms") or not scans:
-            raise InputError("Scoring needs at least one scan, and a model that is fitted or loaded.")
+            raise InputError(
+                "Scoring needs at least one scan, and a model that is fitted or loaded."
+            )
         self.plan.check(scans)
         sessions = Sessions.of(scans)
         if not allow_unknown_levels:
@@ -186,7 +192,12 @@ class NormativeModel:
         return sessions.combine(overall[0]), sessions.combine(regional)
 
     def _calibrate(
-        self, sessions: Sessions, fold: Array, overall: Array, regional: Array, previous: Norms | None = None
+        self,
+        sessions: Sessions,
+        fold: Array,
+        overall: Array,
+        regional: Array,
+        previous: Norms | None = None,
     ) -> None:
         """``overall`` has a column per copy of the autoencoder."""
 
@@ -223,6 +234,8 @@ def _published(regional: Array) -> Array:
     return mean_of_known(regional.T, np.ones(regional.shape[1]))
 
 
-def _scores(sessions: Sessions, columns: dict[str, Array], found: Deviations, error: Array) -> Scores:
+def _scores(
+    sessions: Sessions, columns: dict[str, Array], found: Deviations, error: Array
+) -> Scores:
     keys = {"participant_id": sessions.participant_id, "session_id": sessions.session_id}
     return Scores(pd.DataFrame(keys | columns), found["regions"], error)

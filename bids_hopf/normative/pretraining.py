@@ -84,7 +84,9 @@ def pretrain(
     with seeded(seed, device):
         encoder = Encoder(plan).to(device)
         epochs = settings.pretraining_epochs
-        history = optimise(encoder, loss_of, n_train, epochs, 3e-3, seed, "Pre-training the encoder")
+        history = optimise(
+            encoder, loss_of, n_train, epochs, 3e-3, seed, "Pre-training the encoder"
+        )
     encoder.requires_grad_(False)
     predicted, true = encoder.predict_a(graphs.batch(range(n_train, len(scans)))), truth[n_train:]
     pairs = ((predicted, true), (predicted.mean(1), true.mean(1)))

@@ -75,7 +75,12 @@ class Scan:
 
     @classmethod
     def from_estimates(
-        cls, features: Array, plv: Array | None, mvar: Array | None, participant_id: str, **about: Any
+        cls,
+        features: Array,
+        plv: Array | None,
+        mvar: Array | None,
+        participant_id: str,
+        **about: Any,
     ) -> "Scan":
         """From columns ``a``, frequency in Hz and ``chi2``, and the two square matrices."""
         present = np.isfinite(features).all(axis=1)

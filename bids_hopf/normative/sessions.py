@@ -69,7 +69,9 @@ def _session(scans: list[Scan], runs: list[int]) -> tuple[object, ...]:
     times = np.array([scan.paired_time_s for scan in scans])
     weights = times if np.isfinite(times).all() else np.ones(len(scans))
     a, frequency, chi2 = np.array([scan.features for scan in scans]).transpose(2, 0, 1)
-    per_run = np.array([np.arcsinh(a / _A_SCALE), np.arcsinh(frequency / _FREQUENCY_SCALE_HZ), np.cbrt(chi2)])
+    per_run = np.array(
+        [np.arcsinh(a / _A_SCALE), np.arcsinh(frequency / _FREQUENCY_SCALE_HZ), np.cbrt(chi2)]
+    )
     features = mean_of_known(per_run, weights).T
     spread = mean_of_known((per_run[0] - features[:, 0]) ** 2, weights)
     locking = [
@@ -78,7 +80,14 @@ def _session(scans: list[Scan], runs: list[int]) -> tuple[object, ...]:
     ]
     first = scans[0]
     return (
-        *(first.participant_id, first.session_id, first.site, dict(first.covariates), runs, weights),
+        *(
+            first.participant_id,
+            first.session_id,
+            first.site,
+            dict(first.covariates),
+            runs,
+            weights,
+        ),
         *(times.sum(), features, spread / (len(scans) - 1 or np.nan)),
         mean_of_known(np.array(locking), weights),
     )

@@ -79,7 +79,9 @@ def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
     draws = torch.rand(3, *start.shape[:2], _EDGE_SAMPLES, device=source.device)
     picked = (start + (draws[0] * (end - start)).long()).clamp_max(len(source) - 1)
     first_node = size * torch.arange(n_graphs, device=source.device).view(-1, 1, 1)
-    edges = torch.stack([source[picked] % size, batch.row[picked] % size], -1) + first_node[..., None]
+    edges = (
+        torch.stack([source[picked] % size, batch.row[picked] % size], -1) + first_node[..., None]
+    )
 
     sources, targets = (draws[1:] * size).long().clamp_max(size - 1)
     first_row = size * torch.arange(start.numel(), device=source.device).view_as(start)

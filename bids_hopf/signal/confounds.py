@@ -15,18 +15,18 @@ _COMPONENTS_PER_TISSUE = 5
 _COSINE_PERIOD_S = 128
 
 
-def _expanded(names: tuple[str, ...], terms: int = 4) -> tuple[str, ...]:
+def expanded(names: tuple[str, ...], terms: int = 4) -> tuple[str, ...]:
     return tuple(name + ending for name in names for ending in _EXPANSIONS[:terms])
 
 
 STRATEGIES = {
     "none": (),
     "motion_tissue": (*MOTION, *TISSUES),
-    "24P": _expanded(MOTION),
-    "27P": (*_expanded(MOTION), *TISSUES, GLOBAL),
-    "36P": _expanded((*MOTION, *TISSUES, GLOBAL)),
-    "acompcor": _expanded(MOTION, 2),
-    "acompcor_gsr": (*_expanded(MOTION, 2), GLOBAL),
+    "24P": expanded(MOTION),
+    "27P": (*expanded(MOTION), *TISSUES, GLOBAL),
+    "36P": expanded((*MOTION, *TISSUES, GLOBAL)),
+    "acompcor": expanded(MOTION, 2),
+    "acompcor_gsr": (*expanded(MOTION, 2), GLOBAL),
 }
 
 
@@ -60,7 +60,7 @@ def expansions(signals: Mapping[str, Array]) -> dict[str, Array]:
     for name, values in signals.items():
         change = np.diff(values, prepend=values[0])
         terms = (values, change, values**2, change**2)
-        columns |= dict(zip(_expanded((name,)), terms, strict=True))
+        columns |= dict(zip(expanded((name,)), terms, strict=True))
     return columns
 
 

@@ -18,7 +18,15 @@ from bids_hopf.errors import InputError
 from bids_hopf.files import require, write_bytes
 from bids_hopf.settings import MAX_FRAMES, MAX_VOXELS
 
-_DAMAGE = (OSError, EOFError, zlib.error, isal_zlib.error, ImageFileError, HeaderDataError, ExpatError)
+_DAMAGE = (
+    OSError,
+    EOFError,
+    zlib.error,
+    isal_zlib.error,
+    ImageFileError,
+    HeaderDataError,
+    ExpatError,
+)
 
 
 @contextmanager

@@ -63,7 +63,10 @@ class Prepared:
 
 
 def prepare(
-    series: ArrayLike, tr_s: float, kept: ArrayLike | None = None, confounds: ArrayLike | None = None
+    series: ArrayLike,
+    tr_s: float,
+    kept: ArrayLike | None = None,
+    confounds: ArrayLike | None = None,
 ) -> Prepared:
     """Check an estimator's arguments. A row of NaN is a censored frame, with or without a mask."""
     values = np.asarray(series, dtype=float)

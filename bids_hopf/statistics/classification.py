@@ -16,7 +16,9 @@ def balanced_accuracy(labels: Array, predicted: Array) -> Array:
     for label in np.unique(labels):
         members = labels == label
         count = members.sum(axis=-1)
-        recalls.append((members & (predicted == label)).sum(axis=-1) / np.where(count, count, np.nan))
+        recalls.append(
+            (members & (predicted == label)).sum(axis=-1) / np.where(count, count, np.nan)
+        )
     return np.nanmean(recalls, axis=0)
 
 
@@ -32,7 +34,9 @@ def mean_auc(labels: Array, probability: Array) -> float:
     return float(np.mean([auc(labels == k, probability[:, k]) for k in np.unique(labels)]))
 
 
-def participant_interval(statistic: Callable[[Array], float], participants: Array, seed: int) -> Array:
+def participant_interval(
+    statistic: Callable[[Array], float], participants: Array, seed: int
+) -> Array:
     """95% bootstrap interval of a statistic of rows, resampling whole participants."""
     rows = [np.flatnonzero(participants == name) for name in np.unique(participants)]
     draws = np.random.default_rng(seed).integers(len(rows), size=(_BOOTSTRAPS, len(rows)))

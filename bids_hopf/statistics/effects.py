@@ -77,7 +77,13 @@ def paired(differences: Array, seed: int) -> Result:
     draws = draws[np.ptp(draws, axis=1) > 0]
     low, high = np.quantile(draws.mean(axis=1) / draws.std(axis=1, ddof=1), (0.025, 0.975))
     effect, p_value = values.mean() / values.std(ddof=1), stats.ttest_1samp(values, 0).pvalue
-    return {"effect_size": effect, "ci_low": low, "ci_high": high, "p_value": p_value, "n_a": values.size}
+    return {
+        "effect_size": effect,
+        "ci_low": low,
+        "ci_high": high,
+        "p_value": p_value,
+        "n_a": values.size,
+    }
 
 
 def partial_association(x: Array, y: Array, covariates: Array) -> Result:
@@ -94,7 +100,13 @@ def partial_association(x: Array, y: Array, covariates: Array) -> Result:
     r = np.clip(np.corrcoef(*left)[0, 1], -1 + 1e-12, 1 - 1e-12)
     low, high = np.tanh(np.arctanh(r) + np.array([-1.96, 1.96]) / np.sqrt(freedom - 1))
     p_value = 2 * stats.t.sf(abs(r) * np.sqrt(freedom / (1 - r**2)), freedom)
-    return {"effect_size": r, "ci_low": low, "ci_high": high, "p_value": p_value, "n_a": known.sum()}
+    return {
+        "effect_size": r,
+        "ci_low": low,
+        "ci_high": high,
+        "p_value": p_value,
+        "n_a": known.sum(),
+    }
 
 
 def false_discovery(p_values: Array) -> Array:

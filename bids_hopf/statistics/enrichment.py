@@ -33,12 +33,16 @@ def enrichment(
         return {}
     labels = np.tile(1.0 * in_group, (permutations + 1, 1))
     labels[1:] = np.random.default_rng(seed).permuted(labels[1:], axis=1)
-    hits = members[np.argsort(-excess(deviation, labels), axis=1)[:, : max(TOP_SIZES)]].cumsum(axis=1)
+    hits = members[np.argsort(-excess(deviation, labels), axis=1)[:, : max(TOP_SIZES)]].cumsum(
+        axis=1
+    )
     return {
         size: {
             "effect_size": hits[0, size - 1] / size / members.mean(),
             "p_value": permutation_p(hits[1:, size - 1], hits[0, size - 1]),
-            "p_hypergeometric": hypergeom.sf(hits[0, size - 1] - 1, members.size, members.sum(), size),
+            "p_hypergeometric": hypergeom.sf(
+                hits[0, size - 1] - 1, members.size, members.sum(), size
+            ),
             "n_a": in_group.sum(),
             "n_b": (~in_group).sum(),
         }

@@ -1,0 +1,214 @@
+"""The runs that a group analysis may pool, and the guards that say so."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.custom import load_custom
+from bids_hopf.datasets import layout, names
+from bids_hopf.datasets.index import selector
+from bids_hopf.datasets.locate import raw_dataset_around
+from bids_hopf.datasets.ownership import check_output, is_our_output
+from bids_hopf.datasets.phenotypes import Phenotypes
+from bids_hopf.datasets.records import Record, read_records, update_quality_table
+from bids_hopf.errors import InputError, some
+from bids_hopf.files import file_digest
+from bids_hopf.progress import LOGGER
+from bids_hopf.settings import Call
+
+_REMEDIES = {
+    "hopf_band": "the same --hopf-band and --input-band",
+    "atlas_release": "the same atlas",
+}
+_BASELINE_SESSION = re.compile(r"pre|base|bl$|before|screen", re.IGNORECASE)
+
+
+@dataclass
+class Cohort:
+    records: list[Record]  # included, each participant's sessions in time order
+    atlas: Atlas
+    phenotypes: Phenotypes
+    method: dict[str, Any]
+    left_out: list[dict[str, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def entities(self) -> list[names.Entities]:
+        return [record.entities for record in self.records]
+
+    def warn(self, message: str) -> None:
+        LOGGER.warning(message)
+        self.warnings.append(message)
+
+    def drop(self, reasons: Sequence[str | None]) -> None:
+        """Leave out each run that has a reason, and say so."""
+        if all(reasons):
+            raise InputError(
+                f"No run can be analysed. {reasons[0]} Correct that, or change the options."
+            )
+        pairs = list(zip(self.records, reasons, strict=True))
+        self.left_out += [
+            {"run": record.name, "reason": reason} for record, reason in pairs if reason
+        ]
+        for reason in Counter(filter(None, reasons)):
+            people = dict.fromkeys(record.participant_id for record, own in pairs if own == reason)
+            self.warn(f"Left out runs of {some(people)}. {reason}")
+        self.records = [record for record, reason in pairs if not reason]
+
+
+def assemble(call: Call, by_task: bool = False) -> Cohort:
+    """``by_task`` is for an analysis whose very target is the task."""
+    output_dir, chosen = call.output_dir, selector(call.selection)
+    check_output(output_dir)
+    found = (
+        read_records(output_dir, call.selection.participant_label)
+        if is_our_output(output_dir)
+        else []
+    )
+    if found and not call.execution.dry_run:
+        update_quality_table(output_dir, found, replace=not call.selection.participant_label)
+    records = _of_one_atlas([record for record in found if chosen(record.entities)], call)
+    included = [record for record in records if record.status == "included"]
+    if not included:
+        cause = (
+            f"every run was excluded or failed ({records[0].reason})"
+            if records
+            else "none was found"
+        )
+        raise InputError(
+            f"{output_dir} has no participant results to pool: {cause}. Run the participant level into it first."
+        )
+    tasks = sorted({record.entities.get("task", "none") for record in included})
+    if len(tasks) > 1 and not by_task:
+        raise InputError(
+            f"{output_dir} holds several tasks ({some(tasks)}), which are never pooled. Choose one with --task-id."
+        )
+
+    links = {name: layout.linked_dataset(output_dir, name) for name in ("source", "raw")}
+    roots = [
+        call.input_dir,
+        call.inputs.raw_dataset,
+        raw_dataset_around(call.input_dir),
+        *links.values(),
+    ]
+    phenotypes = Phenotypes(
+        [root for root in dict.fromkeys(roots) if root], call.group.participants_file
+    )
+    atlas = layout.read_atlas(output_dir, included[0].atlas)
+    cohort = Cohort(
+        _in_time_order(included, phenotypes), atlas, phenotypes, _common_method(included, atlas)
+    )
+    cohort.left_out = [
+        {"run": r.name, "reason": f"{r.status}: {r.reason}"}
+        for r in records
+        if r.status != "included"
+    ]
+    if failed := [record.name for record in records if record.status == "failed"]:
+        cohort.warn(f"Runs that failed at the participant level are left out: {some(failed)}.")
+    _refuse_stale(cohort, links)
+    _compare_with_table(cohort, {record.participant_id for record in records}, call)
+    return cohort
+
+
+def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
+    present, wanted = sorted({record.atlas for record in records}), call.inputs.atlas
+    if wanted and records:
+        name = load_custom(Path(wanted)).name if Path(wanted).is_file() else wanted
+        records = [record for record in records if record.atlas.lower() == name.lower()]
+        if not records:
+            raise InputError(
+                f"{call.output_dir} has results for {some(present)}, and none for {wanted}. Correct --atlas."
+            )
+    elif len(present) > 1:
+        raise InputError(
+            f"{call.output_dir} holds a mix of atlases ({some(present)}). Choose one with --atlas."
+        )
+    return records
+
+
+def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
+    method: dict[str, Any] = {"atlas_release": atlas.release}
+    examples = {"atlas_release": "the atlas now in OUTPUT"}
+    for record in records:
+        for key, value in record.method.items():
+            if method.get(key) is None:
+                method[key], examples[key] = value, record.name
+            if value is not None and value != method[key]:
+                raise InputError(
+                    f"{record.root} holds runs that cannot be pooled: their {key.replace('_', ' ')} is "
+                    f"{method[key]} in {examples[key]}, and {value} in {record.name}. Run the "
+                    f"participant level again for everyone, with {_REMEDIES.get(key, 'the same options')}."
+                )
+    return method
+
+
+def check_against_model(
+    cohort: Cohort, trained: dict[str, Any], keys: Sequence[str], folder: Path
+) -> None:
+    for key in keys:
+        ours, theirs = cohort.method.get(key), trained.get(key)
+        if None not in (ours, theirs) and ours != theirs:
+            raise InputError(
+                f"The model in {folder} was trained with {key.replace('_', ' ')} {theirs}, and these "
+                f"runs have {ours}. Run the participant level as it was run for the model."
+            )
+
+
+def _refuse_stale(cohort: Cohort, links: dict[str, Path | None]) -> None:
+    """Inputs that are out of reach cannot be checked. One that has changed stops the analysis."""
+    gone = []
+    for record in cohort.records:
+        if not all(
+            record.is_done(name, step["fingerprint"]) for name, step in record.steps.items()
+        ):
+            raise InputError(
+                f"Files of {record.name} in {record.root} were changed or removed. Run the participant level again."
+            )
+        for uri, digest in record.inputs.items():
+            scheme, dataset, relative = [*uri.split(":", 2), ""][:3]
+            if scheme != "bids" or not (root := links.get(dataset)):
+                continue
+            if not (root / relative).exists():
+                gone += (
+                    [record.name]
+                    if uri == record.source and not (root / relative).is_symlink()
+                    else []
+                )
+            elif file_digest(root / relative) != digest:
+                raise InputError(
+                    f"{root / relative} has changed since {record.name} was processed. Run the "
+                    "participant level again; it redoes only what changed."
+                )
+    if gone:
+        cohort.warn(f"These runs are included, but are no longer in the input: {some(gone)}.")
+
+
+def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
+    table = cohort.phenotypes
+    if table.path is None:
+        return
+    if unlisted := sorted(person for person in on_disk if table.key(person) not in table.listed):
+        cohort.warn(f"Processed, but not in {table.path.name}: {some(unlisted)}.")
+    absent = table.listed.keys() - set(map(table.key, on_disk))
+    if absent and not call.selection.participant_label:
+        cohort.warn(
+            f"In {table.path.name}, but not processed: {some(sorted(table.listed[k] for k in absent))}."
+        )
+
+
+def _in_time_order(records: list[Record], phenotypes: Phenotypes) -> list[Record]:
+    """By ``acq_time`` where every run has it. Otherwise "pre" comes first, and ses-2 before ses-10."""
+    times = phenotypes.column("acq_time", [record.entities for record in records]) or [None]
+    dated = all(time and re.match(r"\d{4}-\d\d-\d\d", time) for time in times)
+
+    def key(position: int) -> tuple[Any, ...]:
+        session = records[position].entities.get("ses", "")
+        natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), session.lower())
+        when = times[position] if dated else not _BASELINE_SESSION.match(session)
+        return records[position].participant_id, when, natural, records[position].name
+
+    return [records[position] for position in sorted(range(len(records)), key=key)]

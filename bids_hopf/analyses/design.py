@@ -1,0 +1,111 @@
+"""Who is a control, who is in which arm, and which session of each person is compared."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bids_hopf.analyses.cohort import Cohort
+from bids_hopf.analyses.covariates import column_values, measured
+from bids_hopf.datasets import names
+from bids_hopf.datasets.phenotypes import same_label
+from bids_hopf.errors import InputError, some
+from bids_hopf.settings import Normative
+
+
+@dataclass(frozen=True)
+class Trial:
+    active: str
+    comparator: str
+    pre: str
+    post: str
+
+
+def one_spelling(values: list[str | None]) -> list[str | None]:
+    """Each label as it is first spelled."""
+    first = {same_label(value): value for value in reversed(values) if value}
+    return [value and first[same_label(value)] for value in values]
+
+
+def wants_trial(settings: Normative) -> bool:
+    options = (settings.arm_column, settings.active_label, settings.contrast_sessions)
+    if any((*options, settings.comparator_label)) and not all(options):
+        raise InputError(
+            "An intervention needs --arm-column, --active-label and --contrast-sessions together."
+        )
+    return all(options)
+
+
+def run_table(cohort: Cohort, settings: Normative, groups_required: bool) -> pd.DataFrame:
+    """One row per run."""
+    table, runs = cohort.phenotypes, cohort.entities
+    groups = table.column(settings.group_column, runs)
+    if groups_required or settings.group_column != Normative.group_column:
+        groups = table.required(settings.group_column, runs, "--group-column")
+    groups = one_spelling(groups or [None] * len(runs))
+    rows = pd.DataFrame(
+        {
+            "participant_id": [record.participant_id for record in cohort.records],
+            "session_id": [record.session_id or "" for record in cohort.records],
+            "group": pd.Series(groups, dtype=object),
+            "control": [
+                same_label(group or "") == same_label(settings.control_label) for group in groups
+            ],
+            "mean_fd": pd.to_numeric(pd.Series(column_values(cohort, "mean_fd")), errors="coerce"),
+            "kept_time": pd.Series(measured(cohort, "kept_time"), dtype=float),
+            "age": pd.to_numeric(
+                pd.Series(table.column("age", runs) or np.nan, index=range(len(runs))),
+                errors="coerce",
+            ),
+        }
+    )
+    if settings.arm_column:
+        rows["arm"] = one_spelling(table.required(settings.arm_column, runs, "--arm-column"))
+    by_person = rows.groupby("participant_id")
+    if mixed := [name for name, count in by_person.control.nunique().items() if count > 1]:
+        raise InputError(
+            f"{some(mixed)} are controls in only some sessions. Give each person one {settings.group_column}."
+        )
+    return rows
+
+
+def baseline_sessions(sessions: pd.DataFrame, trial: Trial | None) -> pd.Series:
+    """Each person's first session. In a trial it is PRE, and a patient without one has none."""
+    first = ~sessions.participant_id.duplicated()
+    if trial is None:
+        return first
+    pre = sessions.session_id == trial.pre
+    return pre | (first & sessions.control & ~pre.groupby(sessions.participant_id).transform("any"))
+
+
+def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
+    assert settings.contrast_sessions
+    assert settings.active_label
+    pre, post = (f"ses-{names.bare(label, 'ses')}" for label in settings.contrast_sessions)
+    if pre == post or not {pre, post} <= set(rows.session_id):
+        raise InputError(
+            f"--contrast-sessions needs two of the processed sessions: {some(sorted(set(rows.session_id)))}."
+        )
+    arms = {same_label(arm): arm for arm in rows.arm.dropna()}
+    treated = {same_label(arm) for arm in rows.arm[~rows.control].dropna()}
+    active = same_label(settings.active_label)
+    others = (
+        [same_label(settings.comparator_label)]
+        if settings.comparator_label
+        else sorted(treated - {active})
+    )
+    if len(others) != 1 or not {active, others[0]} <= set(arms) or active == others[0]:
+        raise InputError(
+            f"{table}: {settings.arm_column} has the arms {some(arms.values())}. Name two of them "
+            "with --active-label and --comparator-label."
+        )
+    trial = Trial(arms[active], arms[others[0]], pre, post)
+    for arm in (trial.active, trial.comparator):
+        before, after = (
+            set(rows.participant_id[rows.session_id == session]) for session in (pre, post)
+        )
+        if len(before & after & set(rows.participant_id[rows.arm == arm])) < 2:
+            raise InputError(
+                f"The arm {arm} has fewer than two people with both {pre} and {post}, so it cannot be tested."
+            )
+    return trial

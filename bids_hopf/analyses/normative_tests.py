@@ -1,0 +1,237 @@
+"""The rows of ``statistics.tsv`` and ``rankings.tsv``. The participant is the unit of every test."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_hopf.analyses.design import Trial
+from bids_hopf.arrays import Array, Mask
+from bids_hopf.regions import MAIN_SCALES, WHOLE_BRAIN, Regions
+from bids_hopf.statistics import effects
+from bids_hopf.statistics.enrichment import enrichment
+
+_COLUMNS = (
+    *("analysis", "contrast", "scale", "effect_size", "ci_low", "ci_high", "p_value", "p_fdr"),
+    *(
+        "n_a",
+        "n_b",
+        "measure",
+        "effect_type",
+        "auc",
+        "p_welch",
+        "p_mann_whitney",
+        "p_hypergeometric",
+    ),
+)
+_OTHER_SCORES = {
+    "separation_baseline": "baseline_z",
+    "separation_reconstruction": "reconstruction_error",
+    "separation_no_graph": "score_no_graph",
+}
+_FEATURES = ("a", "frequency", "chi2")
+
+
+def row_means(values: Array) -> Array:
+    """Over the last axis, skipping NaN."""
+    count = np.isfinite(values).sum(axis=-1)
+    return np.nansum(values, axis=-1) / np.where(count > 0, count, np.nan)
+
+
+@dataclass
+class Tests:
+    """``sessions`` has a row per session, and ``baseline`` marks the one compared across people."""
+
+    sessions: pd.DataFrame
+    baseline: Mask
+    scales: dict[str, Mask]
+    permutations: int
+    seed: int
+    rows: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def controls(self) -> Mask:
+        return self.baseline & self.sessions.control.to_numpy()
+
+    def groups(self) -> Iterator[tuple[str, Mask]]:
+        for label in sorted(self.sessions.group[~self.sessions.control].dropna().unique()):
+            yield label, self.baseline & (self.sessions.group == label).to_numpy()
+
+    def add(
+        self,
+        analysis: str,
+        contrast: str,
+        scale: str,
+        measure: str,
+        result: effects.Result,
+        kind: str = "cohens_d",
+    ) -> None:
+        keys = {"analysis": analysis, "contrast": contrast, "scale": scale, "measure": measure}
+        self.rows.append(keys | {"effect_type": kind} | result)
+
+    def _against_controls(self, analysis: str, scale: str, measure: str, values: Any) -> None:
+        values = np.asarray(values, dtype=float)
+        for label, members in self.groups():
+            result = effects.compare(
+                values[members], values[self.controls], self.permutations, self.seed
+            )
+            self.add(analysis, label, scale, measure, result)
+
+    def separation(self, z: Array) -> None:
+        table = self.sessions
+        for scale in self.scales:
+            measure = "score" if scale == WHOLE_BRAIN else f"score_{scale}"
+            self._against_controls("separation", scale, measure, table[measure])
+        if table.outlier[self.baseline].any():
+            self._against_controls(
+                "separation_without_outliers", WHOLE_BRAIN, "score", table.score.mask(table.outlier)
+            )
+        for analysis, measure in _OTHER_SCORES.items():
+            self._against_controls(analysis, WHOLE_BRAIN, measure, table[measure])
+        for position, name in enumerate(_FEATURES):
+            self._against_controls(
+                "feature", WHOLE_BRAIN, f"mean {name}_z", row_means(z[..., position])
+            )
+        if "circuit" in self.scales and not self.scales["circuit"].all():
+            self._circuit(row_means(z**2), self.scales["circuit"])
+
+    def _circuit(self, deviation: Array, circuit: Mask) -> None:
+        inside = row_means(deviation[:, circuit]) - row_means(deviation[:, ~circuit])
+        self._against_controls(
+            "circuit_against_rest", "circuit", "mean z^2, circuit minus rest", inside
+        )
+        for label, members in self.groups():
+            both = members | self.controls
+            found = enrichment(
+                deviation[both], members[both], circuit, self.permutations, self.seed
+            )
+            for size, result in found.items():
+                self.add(
+                    "enrichment", label, "circuit", f"top {size} regions", result, "fold_enrichment"
+                )
+
+    def calibration(self, z: Array, overfitting: tuple[Array, Array] | None) -> None:
+        from scipy.stats import binomtest
+
+        count = int(self.controls.sum())
+        rules = {
+            "p_value <= 0.05": self.sessions.p_value <= 0.05,
+            "reconstruction_z > 2": self.sessions.reconstruction_z > 2,
+        }
+        for rule, alarms in rules.items():
+            test = binomtest(int(alarms[self.controls].sum()), count)
+            low, high = test.proportion_ci(method="wilson")
+            result = {"effect_size": test.statistic, "ci_low": low, "ci_high": high, "n_a": count}
+            self.add("false_positive_rate", "controls", WHOLE_BRAIN, rule, result, "proportion")
+        a_z = np.abs(z[self.controls, :, 0])
+        regional = {"effect_size": float(np.mean(a_z[np.isfinite(a_z)] > 1.96)), "n_a": count}
+        self.add(
+            "false_positive_rate",
+            "controls",
+            WHOLE_BRAIN,
+            "regions with |a_z| > 1.96",
+            regional,
+            "proportion",
+        )
+        if overfitting:
+            held_out, trained = overfitting
+            result = effects.paired(held_out - trained, self.seed)
+            self.add(
+                "overfitting",
+                "held-out against training",
+                WHOLE_BRAIN,
+                "autoencoder error",
+                result,
+                "paired_d",
+            )
+
+    def _between_arms(
+        self, analysis: str, trial: Trial, scale: str, measure: str, values: Any
+    ) -> None:
+        table = self.sessions.assign(value=values).set_index("participant_id")
+        change = (
+            table.value[table.session_id == trial.post] - table.value[table.session_id == trial.pre]
+        )
+        arm = table.arm.groupby(level=0).first().reindex(change.index)
+        a, b = (
+            change[arm == name].to_numpy(dtype=float) for name in (trial.active, trial.comparator)
+        )
+        result = effects.compare(a, b, self.permutations, self.seed)
+        self.add(analysis, f"{trial.active} vs {trial.comparator}", scale, measure, result)
+
+    def intervention(self, trial: Trial) -> None:
+        for scale in self.scales:
+            measure, main = f"score_{scale}", scale in MAIN_SCALES
+            values = self.sessions[measure]
+            self._between_arms(
+                "intervention" if main else "intervention_by_network", trial, scale, measure, values
+            )
+            if main and self.sessions.outlier.any():
+                self._between_arms(
+                    "intervention_without_outliers",
+                    trial,
+                    scale,
+                    measure,
+                    values.mask(self.sessions.outlier),
+                )
+
+    def parameter_change(self, trial: Trial, a: Array) -> None:
+        for scale in (name for name in self.scales if name in MAIN_SCALES):
+            within = pd.DataFrame(a[:, self.scales[scale]])
+            self._between_arms("parameter_change", trial, scale, "mean a", within.mean(axis=1))
+            self._between_arms("heterogeneity", trial, scale, "SD of a", within.std(axis=1))
+
+    def association(self, name: str, values: Array, covariates: pd.DataFrame) -> None:
+        """Adjusted for the covariates, the site and the group, so that group alone explains nothing."""
+        adjusted = covariates.assign(**{" group": self.sessions.group.fillna("")})[self.baseline]
+        design = pd.get_dummies(adjusted, dtype=float).to_numpy(dtype=float)
+        for scale in (name for name in self.scales if name in MAIN_SCALES):
+            measure = "score" if scale == WHOLE_BRAIN else f"score_{scale}"
+            scores = self.sessions[measure].to_numpy()[self.baseline]
+            result = effects.partial_association(values[self.baseline], scores, design)
+            self.add("association", name, scale, measure, result, "partial_spearman")
+
+    def table(self) -> pd.DataFrame:
+        table = pd.DataFrame(self.rows, columns=list(_COLUMNS))
+        for _, family in table.groupby(["analysis", "contrast"]):
+            table.loc[family.index, "p_fdr"] = effects.false_discovery(
+                family.p_value.to_numpy(dtype=float)
+            )
+        return table
+
+    def rankings(self, z: Array, regions: Regions) -> pd.DataFrame:
+        """Regions and networks by how much more each group deviates than the controls do."""
+        deviation, parts = row_means(z**2), []
+        expected = row_means(deviation[self.controls].T) if self.controls.any() else 1.0
+        for label, members in self.groups():
+            means = {f"{name}_z": row_means(z[members, :, i].T) for i, name in enumerate(_FEATURES)}
+            columns = {"name": regions.names, "network": regions.networks}
+            by_region = pd.DataFrame(
+                columns | {"excess": row_means(deviation[members].T) - expected} | means
+            )
+            by_network = (
+                by_region.groupby("network", sort=False).mean(numeric_only=True).reset_index()
+            )
+            for level, part in (
+                ("region", by_region),
+                ("network", by_network.assign(name=by_network.network)),
+            ):
+                parts.append(
+                    part.assign(
+                        group=label,
+                        level=level,
+                        rank=part.excess.rank(ascending=False, method="first"),
+                    )
+                )
+        order = [
+            "group",
+            "level",
+            "name",
+            "network",
+            "rank",
+            "excess",
+            *(f"{n}_z" for n in _FEATURES),
+        ]
+        return pd.concat(parts, ignore_index=True)[order] if parts else pd.DataFrame(columns=order)

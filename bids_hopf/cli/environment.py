@@ -1,0 +1,108 @@
+"""The job's share of the machine, and keeping every library's files in the work folder.
+
+All of it must happen before NumPy, Numba, torch or matplotlib is imported.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_PACKAGE = Path(__file__).parent.parent
+_KERNEL_FOLDERS = ("connectivity", "dynamics")
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+def _numbers(*paths: Path) -> list[int]:
+    """The positive integers in control-group files; none if any is absent or unlimited."""
+    try:
+        numbers = [int(word) for path in paths for word in path.read_text().split()]
+    except (OSError, ValueError):
+        return []
+    return numbers if all(number > 0 for number in numbers) else []
+
+
+def _variable(name: str) -> int | None:
+    text = os.environ.get(name, "")
+    return int(text) if text.isdigit() else None
+
+
+def cpu_share() -> int:
+    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    allocated = (
+        "SLURM_CPUS_PER_TASK",
+        "SLURM_CPUS_ON_NODE",
+        "NSLOTS",
+        "PBS_NUM_PPN",
+        "LSB_DJOB_NUMPROC",
+    )
+    old = (_CGROUP / "cpu" / f"cpu.cfs_{name}_us" for name in ("quota", "period"))
+    quota = _numbers(_CGROUP / "cpu.max") or _numbers(*old)
+    limits = [visible, *map(_variable, allocated), max(1, quota[0] // quota[1]) if quota else None]
+    return min(filter(None, limits), default=1)
+
+
+def memory_share_mb() -> int:
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    capped = _numbers(_CGROUP / "memory.max") or _numbers(
+        _CGROUP / "memory" / "memory.limit_in_bytes"
+    )
+    per_cpu = (_variable("SLURM_MEM_PER_CPU") or 0) * cpu_share()
+    limits = [
+        total >> 20,
+        *(limit >> 20 for limit in capped),
+        _variable("SLURM_MEM_PER_NODE"),
+        per_cpu,
+    ]
+    return min(filter(None, limits))
+
+
+def limit_threads(count: int) -> None:
+    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = str(count)
+
+
+@contextmanager
+def work_folder(given: Path | None) -> Iterator[Path]:
+    if given:
+        given.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(
+        prefix="bids-hopf-", dir=given, ignore_cleanup_errors=True
+    ) as name:
+        scratch = Path(name)
+        caches = given or scratch
+        os.environ |= {
+            "NIPYPE_NO_ET": "1",
+            "NIPYPE_CONFIG_DIR": name,
+            "MPLCONFIGDIR": str(caches / "matplotlib"),
+            "XDG_CONFIG_HOME": name,
+            "TORCHINDUCTOR_CACHE_DIR": name,
+            "CUDA_CACHE_PATH": name,
+        }
+        os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))
+        if "NUMBA_CACHE_DIR" not in os.environ and not os.access(
+            _PACKAGE / _KERNEL_FOLDERS[0], os.W_OK
+        ):
+            _relocate_kernels(caches / "numba")
+        earlier, tempfile.tempdir = tempfile.tempdir, name
+        try:
+            yield scratch
+        finally:
+            tempfile.tempdir = earlier
+
+
+def _relocate_kernels(cache: Path) -> None:
+    """Numba reads only a cache that it can write, so copy the one that an image was built with."""
+    os.environ["NUMBA_CACHE_DIR"] = str(cache)
+    from numba.core.caching import UserProvidedCacheLocator
+
+    for name in _KERNEL_FOLDERS:
+        target = cache / UserProvidedCacheLocator.get_suitable_cache_subpath(
+            str(_PACKAGE / name / "_")
+        )
+        with suppress(FileExistsError):
+            target.mkdir(parents=True)
+            for compiled in sorted((_PACKAGE / name / "__pycache__").glob("*.nb[ci]")):
+                shutil.copyfile(compiled, target / compiled.name)

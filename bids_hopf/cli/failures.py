@@ -1,0 +1,31 @@
+"""Turning what can go wrong into one message and an exit status."""
+
+import errno
+import signal
+from collections.abc import Callable
+
+from bids_hopf.errors import InputError
+from bids_hopf.progress import LOGGER
+
+
+def exit_status(command: Callable[[], int]) -> int:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as a scheduler ends a job
+    try:
+        return command()
+    except InputError as error:
+        LOGGER.error(error)
+        return 2
+    except KeyboardInterrupt:
+        LOGGER.error("Interrupted. Finished results are intact; run the same command to go on.")
+        return 130
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            LOGGER.error(
+                f"No space left to write {error.filename or 'files'}. Free some, and run the same command again."
+            )
+            return 1
+        LOGGER.debug("Details", exc_info=True)
+        LOGGER.error(
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions."
+        )
+        return 2

@@ -1,0 +1,58 @@
+"""BIDS file names. Every entity is carried, known or not, and labels stay text."""
+
+import os
+import re
+from functools import lru_cache
+from pathlib import Path
+
+Entities = dict[str, str]
+# The same acquisition, written another way.
+REPRESENTATION = ("space", "cohort", "res", "den")
+
+
+def parse(name: str) -> tuple[Entities, str, str]:
+    """Entities, suffix and extension. Pass a link's own name, never its target's."""
+    *pairs, last = name.split("_")
+    suffix, dot, extension = last.partition(".")
+    return dict(pair.split("-", 1) for pair in pairs if "-" in pair), suffix, dot + extension
+
+
+def stem(entities: Entities) -> str:
+    return "_".join(f"{key}-{value}" for key, value in entities.items())
+
+
+def without(entities: Entities, *keys: str) -> Entities:
+    return {key: value for key, value in entities.items() if key not in keys}
+
+
+def bare(label: str, entity: str) -> str:
+    """A label without its one optional prefix, such as ``sub-``."""
+    return re.sub(f"^{entity}-", "", label.strip(), flags=re.IGNORECASE)
+
+
+def func_folder(root: Path, entities: Entities) -> Path:
+    return root.joinpath(*(f"{k}-{entities[k]}" for k in ("sub", "ses") if k in entities), "func")
+
+
+def inherited(
+    root: Path, entities: Entities, suffix: str, extensions: tuple[str, ...]
+) -> list[Path]:
+    """The files that apply to these entities by BIDS inheritance, the most specific last."""
+    func = func_folder(root, entities)
+    found = []
+    for folder in (*reversed(func.parents[: len(func.parts) - len(root.parts)]), func):
+        if folder.is_dir():
+            files = _listing(folder, folder.stat().st_mtime_ns, suffix, extensions)
+            found += [folder / name for name, own in files if own.items() <= entities.items()]
+    return found
+
+
+@lru_cache(maxsize=64)
+def _listing(
+    folder: Path, _: int, suffix: str, extensions: tuple[str, ...]
+) -> list[tuple[str, Entities]]:
+    endings = tuple(suffix + extension for extension in extensions)
+    names = [name for name in os.listdir(folder) if name.endswith(endings)]  # noqa: PTH208
+    parsed = [(name, parse(name)) for name in sorted(names) if not name.startswith(".")]
+    files = [(name, entities) for name, (entities, own, _) in parsed if own == suffix]
+    return sorted(files, key=lambda file: len(file[1]))

@@ -1,0 +1,29 @@
+"""What a worker needs besides the run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.settings import SPECIES, Estimation, Extraction
+
+
+@dataclass(frozen=True)
+class Job:
+    output_dir: Path
+    atlas: Atlas
+    species: str
+    extraction: Extraction
+    estimation: Estimation
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        """Fill in the defaults that depend on the species or the atlas."""
+        defaults, given = SPECIES[self.species], self.extraction
+        extraction = replace(
+            given,
+            fd_thresh=float(defaults.fd_thresh_mm if given.fd_thresh is None else given.fd_thresh),
+            min_region_voxels=given.min_region_voxels or self.atlas.min_region_voxels,
+        )
+        band_hz = self.estimation.hopf_band or defaults.hopf_band_hz
+        object.__setattr__(self, "extraction", extraction)
+        object.__setattr__(self, "estimation", replace(self.estimation, hopf_band=band_hz))

@@ -1,0 +1,183 @@
+"""The decoding report."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.files import read_json
+from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels, short
+from bids_hopf.reports.page import Listing, Section, interval
+from bids_hopf.statistics.classification import balanced_accuracy
+
+_MODELS = {
+    "": "Decoder",
+    "network_only_": "Network alone",
+    "baseline_": "Logistic baseline",
+    "confounds_": "Covariates alone",
+}
+
+
+def decoding_report(
+    results: GroupResults, brain: Brain, gallery: Gallery
+) -> tuple[list[str], list[Section]]:
+    metrics, predictions = read_json(results.folder / "metrics.json"), results.table("predictions")
+    findings = [
+        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were classified."
+    ]
+    sections = []
+    if "balanced_accuracy" in metrics:
+        findings = [*_findings(metrics, results.summary), *findings]
+        known = predictions.dropna(subset="true_class")
+        rows = [
+            (
+                name,
+                *(
+                    interval(metrics[prefix + key], *metrics[f"{prefix}{key}_ci"])
+                    for key in ("balanced_accuracy", "auc")
+                ),
+            )
+            for prefix, name in _MODELS.items()
+            if f"{prefix}auc" in metrics
+        ]
+        sections.append(
+            Section(
+                "Accuracy",
+                Listing(["Model", "Balanced accuracy [95%]", "AUC [95%]"], rows),
+                gallery.add(
+                    "accuracy",
+                    _accuracy(metrics, known, results.table("subjects")),
+                    "Accuracy on participants that the model never saw. The dotted line is chance.",
+                ),
+                gallery.add(
+                    "confusion",
+                    _confusion(metrics, known, results.summary["Null"]),
+                    "Left: counts, shaded by share of the true class. Right: accuracy under permuted labels.",
+                ),
+                metrics["permutation_test"],
+            )
+        )
+    if results.has("saliency"):
+        sections.append(_saliency(results.table("saliency"), metrics, brain, gallery))
+    columns = [
+        name for name in predictions if not predictions[name].isna().all() and name != "session_id"
+    ]
+    sections.append(
+        Section(
+            "Predictions", Listing(columns, predictions[columns].head(5000).itertuples(index=False))
+        )
+    )
+    return findings, sections
+
+
+def _findings(metrics: dict[str, Any], summary: dict[str, Any]) -> list[str]:
+    p_value, classes = metrics["p_value"], " and ".join(summary["Classes"])
+    verdict = (
+        "were decoded, without a test"
+        if p_value is None
+        else "can be told apart"
+        if p_value < 0.05
+        else "could not be told apart reliably"
+    )
+    accuracy = interval(metrics["balanced_accuracy"], *metrics["balanced_accuracy_ci"])
+    lines = [
+        f"The classes {classes} {verdict}: balanced accuracy {accuracy}, where chance is {metrics['chance']:.2f}"
+        + ("." if p_value is None else f" (p = {p_value:.2g}).")
+    ]
+    if "baseline_auc" in metrics:
+        lines.append(
+            f"A logistic baseline on the same folds reaches {interval(metrics['baseline_balanced_accuracy'], *metrics['baseline_balanced_accuracy_ci'])}."
+        )
+    pooled = interval(
+        metrics["subject_balanced_accuracy"], *metrics["subject_balanced_accuracy_ci"]
+    )
+    return [*lines, f"With one answer per participant and class, the decoder reaches {pooled}."]
+
+
+def _accuracy(metrics: dict[str, Any], predictions: pd.DataFrame, people: pd.DataFrame) -> Figure:
+    folded = "fold" in predictions
+    figure, axes = panels(1 + folded, 2.6, width_ratios=[1, 2][not folded :], wspace=0.2)
+    people = people.sort_values("accuracy")
+    models = {
+        "Decoder": ("predicted_class", "accuracy", "o", BLUE),
+        "Baseline": ("baseline_class", "baseline_accuracy", "x", ORANGE),
+    }
+    for name, (answer, accuracy, marker, colour) in models.items():
+        if answer in predictions:
+            axes[-1].plot(
+                people[accuracy].to_numpy(), marker, color=colour, label=name, markersize=5
+            )
+        if answer in predictions and folded:
+            folds = {
+                n: balanced_accuracy(f.true_class.to_numpy(str), f[answer].to_numpy(str))
+                for n, f in predictions.groupby("fold")
+            }
+            axes[0].plot(list(folds), list(folds.values()), marker, color=colour)
+            axes[0].set(xlabel="Fold", ylabel="Balanced accuracy", xticks=list(folds)[:10])
+    axes[-1].set(xlabel="Participants, by the decoder's accuracy", ylabel="Accuracy", xticks=[])
+    figure.legend(loc="upper right", ncols=2, borderaxespad=0)
+    for axis in axes:
+        axis.axhline(metrics["chance"], linestyle=":", color="black", linewidth=1)
+        axis.set_ylim(-0.04, 1.04)
+    return figure
+
+
+def _confusion(
+    metrics: dict[str, Any], predictions: pd.DataFrame, null: dict[str, Any] | None
+) -> Figure:
+    figure, (left, right) = panels(2, 2.8, left=0.12)
+    classes = metrics["classes"]
+    counts = pd.crosstab(predictions.true_class, predictions.predicted_class).reindex(
+        index=classes, columns=classes, fill_value=0
+    )
+    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
+    left.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts.to_numpy()):
+        left.text(
+            column,
+            row,
+            count,
+            ha="center",
+            va="center",
+            color="white" if shares[row, column] > 0.55 else "black",
+        )
+    for axis in (left.xaxis, left.yaxis):
+        axis.set_ticks(range(len(classes)), [short(name, 12) for name in classes])
+    left.set(xlabel="Predicted", ylabel="True")
+    right.set_visible(null is not None)
+    if null:
+        right.stairs(null["counts"], null["edges"], fill=True, color=GREY, label="permuted")
+        right.axvline(metrics["balanced_accuracy"], color=BLUE, linewidth=2, label="observed")
+        right.set(xlabel="Balanced accuracy", ylabel="Permutations")
+        right.legend(loc="upper left")
+    return figure
+
+
+def _saliency(
+    table: pd.DataFrame, metrics: dict[str, Any], brain: Brain, gallery: Gallery
+) -> Section:
+    agreement = metrics["saliency_agreement"]
+    text = (
+        "The folds give no usable ranking."
+        if agreement is None
+        else f"The folds' rankings of all regions agree at Spearman {agreement:.2f}."
+    )
+    if (metrics["p_value"] or 1) >= 0.05:
+        text += " The decoder was not shown to beat chance, so do not interpret this map."
+    top = table.nsmallest(15, "rank")[["rank", "name", "network", "saliency", "saliency_sd"]]
+    figure = brain.figure({"Saliency (logits)": table.saliency.to_numpy()}, signed=True)
+    return Section(
+        "Which regions carry the difference",
+        text + " Trust a region whose saliency is well above its SD across folds.",
+        gallery.add(
+            "saliency",
+            figure,
+            f"Each region's contribution to the right answer, on held-out graphs. {brain.how}",
+        ),
+        Listing(
+            ["Rank", "Region", "Network", "Saliency", "SD across folds"],
+            top.itertuples(index=False),
+        ),
+    )

@@ -1,0 +1,296 @@
+"""The words and tables of the normative report."""
+
+import base64
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bids_hopf.arrays import Array
+from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.regions import WHOLE_BRAIN, Regions
+from bids_hopf.reports import normative_figures as figures
+from bids_hopf.reports.drawing import Brain, Gallery, network_order
+from bids_hopf.reports.page import Listing, Section, interval
+
+_MOST_GROUPS_MAPPED = 6
+_TOP_REGIONS = 15
+_TRIAL = ("intervention", "parameter_change", "heterogeneity")
+
+
+def normative_report(
+    results: GroupResults, brain: Brain, gallery: Gallery
+) -> tuple[list[str], list[Section]]:
+    summary, tests = results.summary, results.table("statistics")
+    scored = results.has("scores")
+    sessions = results.table("scores" if scored else "sessions")
+    sessions["group"] = sessions.group.fillna("no group")
+    people = sessions[np.array(summary["Baseline"])]
+    findings, sections = _findings(tests, sessions, summary), []
+    if scored:
+        sections += _score_sections(results, brain, gallery, sessions, people, tests)
+    if trial := summary["Trial"]:
+        measure = "score_whole_brain" if scored else "mean_a"
+        sections.insert(
+            0,
+            Section(
+                "Intervention",
+                gallery.add(
+                    "intervention",
+                    figures.forest(tests, _TRIAL),
+                    "Change in the active arm minus change in the comparator, with 95% intervals. A negative score change is towards the controls.",
+                ),
+                gallery.add(
+                    "trajectories",
+                    figures.trajectories(sessions, trial, measure),
+                    "Each person before and after; the thick line is the arm's mean.",
+                ),
+            ),
+        )
+    counts = sessions.groupby("group").agg(
+        p=("participant_id", "nunique"),
+        s=("n_runs", "size"),
+        r=("n_runs", "sum"),
+        fd=("mean_fd", "mean"),
+        t=("kept_time", "mean"),
+    )
+    header = ["Group", "People", "Sessions", "Runs", "Mean FD (mm)", "Mean kept time (s)"]
+    sections.append(Section("Who was included", Listing(header, counts.itertuples())))
+    sections.append(Section("All tests", _test_listing(tests), _robustness(results)))
+    if model := summary.get("Model"):
+        r2, sizes = model["PretrainingR2"], model["Parameters"]
+        text = (
+            f"The encoder has {sizes[0]:,} parameters and the autoencoder {sizes[1]:,}. On held-out simulations the "
+            f"encoder predicts the true a with R\N{SUPERSCRIPT TWO} {r2[0]:.2f} per region and {r2[1]:.2f} per scan."
+        )
+        picture = gallery.add(
+            "training",
+            figures.training(model),
+            "Loss per epoch of both stages, and how much each layer relies on each relation.",
+        )
+        sections.append(Section("The model", text, picture))
+    return findings, sections
+
+
+def _effect(row: Any, key: str = "p_value") -> str:
+    return f"d = {row.effect_size:.2f}, 95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, p = {getattr(row, key):.2g}"
+
+
+def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
+    lines, whole = [], tests[(tests.scale == WHOLE_BRAIN) & tests.p_value.notna()]
+    for analysis, what in (("intervention", "deviation"), ("parameter_change", "mean a")):
+        rows = tests[(tests.analysis == analysis) & tests.p_fdr.notna()]
+        if len(rows):
+            best, trial = (
+                next(rows.sort_values(["p_fdr", "p_value"]).itertuples()),
+                summary["Trial"],
+            )
+            verdict = (
+                ("rose" if best.effect_size > 0 else "fell")
+                if best.p_fdr < 0.05
+                else "did not clearly change"
+            )
+            lines.append(
+                f"With {trial['active']}, {what} {verdict} relative to {trial['comparator']}. The clearest scale is "
+                f"{best.scale}: {_effect(best, 'p_fdr')} after FDR correction."
+            )
+    baselines = {
+        row.contrast: row for row in whole[whole.analysis == "separation_baseline"].itertuples()
+    }
+    for row in whole[whole.analysis == "separation"].itertuples():
+        verdict = (
+            ("deviates more than" if row.effect_size > 0 else "deviates less than")
+            if row.p_value < 0.05
+            else "does not clearly differ from"
+        )
+        lines.append(
+            f"The group {row.contrast} (n = {row.n_a:.0f}) {verdict} the controls (n = {row.n_b:.0f}): {_effect(row)}."
+        )
+        if plain := baselines.get(row.contrast):
+            lines.append(
+                f"Its AUC is {row.auc:.2f}. A plain z-score baseline gives {plain.auc:.2f} ({_effect(plain)})."
+            )
+    if model := summary.get("Model"):
+        others = (
+            sessions[~sessions.control]
+            if summary["Trained"] or sessions.control.any()
+            else sessions
+        )
+        if len(others) == 1:
+            one = others.iloc[0]
+            lines.append(
+                f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} of the controls, p = {one.p_value:.2g}."
+            )
+        elif len(others):
+            lines.append(
+                f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at most 0.05; chance would give {0.05 * len(others):.1f}."
+            )
+        lines.append(
+            f"The norms come from {model['Controls']} controls, so the smallest possible individual p-value is {model['SmallestPValue']:.2g}."
+        )
+        if flagged := int(sessions.outlier.sum()):
+            lines.append(
+                f"Sessions over 6 SD from the controls: {flagged}. They are kept, and the main tests are repeated without them below."
+            )
+    return lines
+
+
+def _score_sections(
+    results: GroupResults,
+    brain: Brain,
+    gallery: Gallery,
+    sessions: pd.DataFrame,
+    people: pd.DataFrame,
+    tests: pd.DataFrame,
+) -> list[Section]:
+    regions, rankings = brain.atlas.regions, results.table("rankings")
+    a_z = results.table("regions").a_z.to_numpy().reshape(len(sessions), -1)
+    by_region = rankings[rankings.level == "region"]
+    maps = {
+        f"{group}: mean z-score of a": part.a_z.to_numpy(dtype=float)
+        for group, part in by_region.groupby("group")
+    }
+    if not maps and not sessions.control.all():
+        maps = {"Mean z-score of a": pd.DataFrame(a_z[~sessions.control]).mean().to_numpy()}
+    maps = dict(list(maps.items())[:_MOST_GROUPS_MAPPED])
+    top = by_region[by_region["rank"] <= _TOP_REGIONS].sort_values(["group", "rank"])
+    top = top[["group", "rank", "name", "network", "excess", "a_z", "frequency_z"]]
+    enriched = tests[tests.analysis == "enrichment"][
+        ["contrast", "measure", "effect_size", "p_value", "p_hypergeometric"]
+    ]
+    regional = tests[tests.measure.str.startswith("regions with")].effect_size
+    return [
+        Section(
+            "Scores",
+            gallery.add(
+                "scores",
+                figures.distributions(people),
+                "One point per person, with the median. Controls are scored by models that never saw them.",
+            ),
+            gallery.add(
+                "separation",
+                figures.forest(tests, ("separation",)),
+                "Each group against the controls at every scale, with 95% intervals.",
+            ),
+        ),
+        Section(
+            "Where in the brain",
+            gallery.add(
+                "deviations",
+                brain.figure(maps, signed=True) if maps else None,
+                f"Red is less damped than the controls. {brain.how}",
+            ),
+            gallery.add(
+                "networks",
+                figures.networks(rankings),
+                "Networks by how much more each group deviates than the controls.",
+            ),
+            Listing(
+                [
+                    "Group",
+                    "Rank",
+                    "Region",
+                    "Network",
+                    "Excess mean z\N{SUPERSCRIPT TWO}",
+                    "a (z)",
+                    "Frequency (z)",
+                ],
+                top.itertuples(index=False),
+            ),
+            "Is the circuit over-represented among the most deviant regions? Trust the permutation p-value: regions are not independent."
+            if len(enriched)
+            else None,
+            Listing(
+                ["Group", "Among", "Fold enrichment", "p (permutation)", "p (hypergeometric)"],
+                enriched.itertuples(index=False),
+            ),
+        ),
+        Section(
+            "Can the scores be believed?",
+            *(
+                f"In the controls, {share:.1%} of regional z-scores of a lie beyond 1.96; 5% is expected."
+                for share in regional
+            ),
+            gallery.add(
+                "calibration",
+                figures.calibration(sessions, a_z),
+                "Left: the controls' regional z-scores should follow the curve. Right: a group above the diagonal has more small p-values than chance.",
+            ),
+            gallery.add(
+                "confounds",
+                figures.confounds(people),
+                "Scores should show no trend with motion, age or site.",
+            ),
+        ),
+        Section(
+            "People",
+            "Click a heading to sort, or a row to see that person's profile.",
+            _people(sessions, a_z, regions),
+        ),
+    ]
+
+
+def _people(sessions: pd.DataFrame, a_z: Array, regions: Regions) -> Listing:
+    ranked = sessions.sort_values("score", ascending=False)
+    order, blocks = network_order(regions)
+    tenths = np.nan_to_num(
+        np.clip(10 * a_z[ranked.index][:, order], -127, 127).round(), nan=-128
+    ).astype(np.int8)
+    profiles = {"names": [regions.names[i] for i in order], "networks": blocks}
+    columns = {
+        "participant_id": "Participant",
+        "session_id": "Session",
+        "group": "Group",
+        "score": "Score",
+        "centile": "Centile",
+    }
+    columns |= {
+        "p_value": "p",
+        "baseline_z": "Baseline",
+        "reconstruction_z": "Published score (z)",
+        "mean_fd": "Mean FD (mm)",
+    }
+    rows = ranked[list(columns)].itertuples(index=False)
+    return Listing(
+        columns.values(),
+        rows,
+        profiles | {"z": [base64.b64encode(row.tobytes()).decode() for row in tenths]},
+    )
+
+
+def _test_listing(tests: pd.DataFrame) -> Listing:
+    header = [
+        "Analysis",
+        "Contrast",
+        "Scale",
+        "Measure",
+        "Effect [95%]",
+        "Effect is",
+        "p",
+        "p (FDR)",
+    ]
+    return Listing(
+        header,
+        [
+            (
+                t.analysis,
+                t.contrast,
+                t.scale,
+                t.measure,
+                interval(t.effect_size, t.ci_low, t.ci_high),
+                t.effect_type,
+                t.p_value,
+                t.p_fdr,
+            )
+            for t in tests.itertuples()
+        ],
+    )
+
+
+def _robustness(results: GroupResults) -> Listing | None:
+    if not results.has("robustness"):
+        return None
+    return Listing(
+        ["Seed", "Group", "d", "Correlation with the main scores"],
+        results.table("robustness").itertuples(index=False),
+    )

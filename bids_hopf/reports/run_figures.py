@@ -1,0 +1,157 @@
+"""The figures of one run."""
+
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from bids_hopf.arrays import Array
+from bids_hopf.datasets.layout import read_atlas, sidecar_of
+from bids_hopf.datasets.records import Record
+from bids_hopf.files import read_json
+from bids_hopf.regions import Regions
+from bids_hopf.reports import drawing
+from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels
+from bids_hopf.reports.page import Picture
+from bids_hopf.tables import read_table
+
+_MATRIX_TITLES = {
+    "pearsoncorrelation": "Pearson correlation",
+    "partialcorrelation": "Partial correlation",
+    "plv": "Phase locking",
+    "mvar": "MVAR (1/s)",
+}
+
+
+@lru_cache(maxsize=2)
+def _brain(output_dir: Path, atlas: str, _release: str) -> Brain:
+    return Brain(read_atlas(output_dir, atlas))
+
+
+def run_pictures(record: Record) -> list[Picture | None]:
+    brain = _brain(record.root, record.atlas, record.method["atlas_release"])
+    regions, parameters = brain.atlas.regions, record.parameters()
+    folder = record.root / record.participant_id / "figures"
+    gallery = Gallery(lambda name: folder / f"{record.name}_atlas-{record.atlas}_desc-{name}")
+    preview = dict(np.load(record.file("preview"))) if record.has("preview") else {}
+    maps = {
+        "a (1/s): nearer 0 is less damped": parameters[:, 0],
+        "Frequency (Hz)": parameters[:, 1],
+    }
+    with drawing.style():
+        return [
+            gallery.add(
+                "atlas",
+                _overlay(record, preview, regions),
+                "Region borders over the mean image should follow the grey matter. Below: each region's coverage.",
+            ),
+            gallery.add(
+                "carpet",
+                _carpet(record, preview.get("fd"), regions),
+                "Denoised series of every region, in SDs. Censored frames are orange.",
+            ),
+            gallery.add(
+                "matrices",
+                _matrices(record, regions),
+                "Connectivity, ordered by network, without the diagonal. In MVAR a row is the target.",
+            ),
+            gallery.add("dynamics", brain.figure(maps), f"The Hopf parameters. {brain.how}"),
+            gallery.add(
+                "spectra",
+                _spectra(record, regions, parameters),
+                "Observed power and the fitted damped oscillator, in three regions chosen by their misfit.",
+            ),
+        ]
+
+
+def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Figure | None:
+    if not record.has("coverage"):
+        return None
+    sliced = "labels" in preview
+    figure, axes = panels(
+        1, 3.0 if sliced else 1.4, 1 + sliced, height_ratios=[2.4, 1][not sliced :], hspace=0.08
+    )
+    if sliced:
+        grey, labels = (drawing.side_by_side(preview[name]) for name in ("background", "labels"))
+        grey = np.clip(grey / max(np.quantile(np.abs(grey), 0.995), 1e-9), 0, 1)
+        # Enlarged, so that a border is thinner than a voxel.
+        grey, labels = (np.kron(image, np.ones((3, 3), image.dtype)) for image in (grey, labels))
+        image = np.repeat((255 * grey).astype(np.uint8)[..., None], 3, axis=2)
+        image[(labels != np.roll(labels, 1, 0)) | (labels != np.roll(labels, 1, 1))] = (213, 94, 0)
+        axes[0].imshow(image, aspect=preview["zooms"][1] / preview["zooms"][0])
+        axes[0].set_axis_off()
+    coverage = read_table(record.file("coverage")).numbers("coverage")[
+        drawing.network_order(regions)[0]
+    ]
+    axes[-1].stairs(coverage, np.arange(len(regions) + 1) - 0.5, fill=True, color=BLUE)
+    axes[-1].axhline(record.method["min_coverage"], color=ORANGE, linewidth=1)
+    axes[-1].set(ylim=(0, 1), xlim=(-0.5, len(regions) - 0.5), ylabel="Coverage", yticks=(0, 1))
+    drawing.label_networks(axes[-1].xaxis, regions, fontsize=7.5)
+    return figure
+
+
+def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
+    series, tr_s = record.read("series")[:, drawing.network_order(regions)[0]], record.quality["tr"]
+    moved, kept = fd_mm is not None, np.isfinite(series).any(axis=1)
+    figure, axes = panels(
+        1, 2.6 + 0.8 * moved, 1 + moved, height_ratios=[1, 2.6][not moved :], hspace=0.08, left=0.11
+    )
+    end_s = len(series) * tr_s
+    if fd_mm is not None:
+        axes[0].plot((np.arange(len(series)) + 0.5) * tr_s, fd_mm, color="black", linewidth=0.7)
+        if threshold := record.method["fd_thresh"]:
+            axes[0].axhline(threshold, color=ORANGE, linewidth=1)
+        axes[0].set(xlim=(0, end_s), xticks=[], ylabel="FD (mm)")
+    level = np.clip(0.5 + np.nan_to_num(series / series[kept].std(axis=0)).T / 5, 0, 1)
+    image = np.repeat((255 * level).astype(np.uint8)[..., None], 3, axis=2)
+    image[:, ~kept] = (213, 94, 0)
+    axes[-1].imshow(image, aspect="auto", extent=(0, end_s, len(regions) - 0.5, -0.5))
+    axes[-1].set_xlabel("Time (s)")
+    drawing.label_networks(axes[-1].yaxis, regions, fontsize=7)
+    return figure
+
+
+def _matrices(record: Record, regions: Regions) -> Figure:
+    figure, axes = panels(4, 2.45, left=0.11, wspace=0.06, bottom=0.03, top=0.84)
+    order = drawing.network_order(regions)[0]
+    for axis, (kind, title) in zip(axes, _MATRIX_TITLES.items(), strict=True):
+        matrix = record.read(kind)[np.ix_(order, order)]
+        np.fill_diagonal(matrix, np.nan)
+        sizes = np.abs(matrix[np.abs(matrix) > 0])
+        top = np.quantile(sizes, 0.99) if sizes.size else 1.0
+        low, colours, key = (
+            (0, "viridis", "purple to yellow")
+            if kind == "plv"
+            else (-top, drawing.DIVERGING, "blue to red")
+        )
+        axis.imshow(matrix, cmap=colours, vmin=low, vmax=top)
+        axis.set(title=f"{title}\n{low:.2g} to {top:.2g}, {key}", xticks=[], yticks=[])
+    drawing.label_networks(axes[0].yaxis, regions, fontsize=7)
+    return figure
+
+
+def _spectra(record: Record, regions: Regions, parameters: Array) -> Figure:
+    examples: dict[str, Any] = read_json(sidecar_of(record.file("params")))["ExampleSpectra"]
+    figure, axes = panels(3, 2.4, top=0.82, wspace=0.2)
+    for axis, quality in zip(axes, ("good", "typical", "poor"), strict=True):
+        example = examples[quality]
+        a, _, chi2 = parameters[example["region"]]
+        axis.plot(
+            examples["frequency"],
+            example["observed"],
+            "o",
+            color=GREY,
+            markersize=3,
+            label="observed",
+        )
+        axis.plot(examples["frequency"], example["fitted"], color=BLUE, label="fitted")
+        name = drawing.short(regions.names[example["region"]], 34)
+        axis.set(
+            title=f"{name}\n{quality}: a = {a:.2f}/s, chi2 = {chi2:.2f}", xlabel="Frequency (Hz)"
+        )
+        axis.locator_params(nbins=3)
+    axes[0].set_ylabel("Power (white noise = 1)")
+    axes[0].legend()
+    return figure

@@ -1,0 +1,81 @@
+"""The demo: simulate two small studies, run the real commands, and check what they found."""
+
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+from bids_hopf.atlases.custom import load_custom
+from bids_hopf.files import read_json, write_text
+from bids_hopf.simulation import stand_ins
+from bids_hopf.simulation.human import HumanStudy, write_human_study
+from bids_hopf.simulation.mouse import MouseStudy, write_mouse_study
+from bids_hopf.simulation.scanner import require_empty
+
+
+def _run(*arguments: object) -> None:
+    words = [str(argument) for argument in arguments]
+    print(f"\n$ bids-hopf {shlex.join(words)}", flush=True)
+    subprocess.run([sys.executable, "-m", "bids_hopf.cli", *words], check=True)
+
+
+def run_demo(folder: Path, seed: int) -> int:
+    require_empty(folder)
+    print("The people, the mice and both atlases in this demo are simulated.", flush=True)
+    try:
+        verdicts = [_human(folder / "human", seed), _mouse(folder / "mouse", seed)]
+    except subprocess.CalledProcessError as error:
+        return error.returncode
+    print("\nAll of this was simulated: the people, the mice and the atlases.")
+    print(*(text for _, text in verdicts), sep="\n")
+    print("\nReports:", *sorted(folder.glob("*/results/group/*/report.html")), sep="\n  ")
+    print(f"  {folder / 'human' / 'results' / 'sub-01.html'}")
+    return int(not all(found for found, _ in verdicts))
+
+
+def _human(folder: Path, seed: int) -> tuple[bool, str]:
+    study, data, results = HumanStudy(seed=seed), folder / "fmriprep", folder / "results"
+    atlas = stand_ins.human_atlas(folder, study.voxel_mm)
+    write_human_study(data, load_custom(atlas), study)
+    truth = read_json(data / "ground_truth.json")
+    circuit = write_text(folder / "circuit.txt", "\n".join(truth["planted_regions"]) + "\n")
+    _run(data, results, "participant", "--atlas", atlas)
+    _run(data, results, "group", "--covariates", "age", "sex", "--circuit", circuit)
+    tests, ranks = (
+        pd.read_csv(results / "group" / "normative" / f"{n}.tsv", sep="\t")
+        for n in ("statistics", "rankings")
+    )
+    test = tests.query("analysis == 'separation' and scale == 'whole_brain'").iloc[0]
+    top = ranks.query("level == 'network' and rank == 1").name.iloc[0]
+    found = bool(test.p_value < 0.05 and test.effect_size > 0 and top == truth["planted_network"])
+    return found, (
+        f"The change planted in the patients' {truth['planted_network']} network was {'found' if found else 'NOT found'}: "
+        f"d = {test.effect_size:.2f}, p = {test.p_value:.2g}, and the most deviant network is {top}."
+    )
+
+
+def _mouse(folder: Path, seed: int) -> tuple[bool, str]:
+    study, data, results = (
+        MouseStudy(mice=8, frames=600, voxel_mm=0.6, seed=seed),
+        folder / "study",
+        folder / "results",
+    )
+    atlas = stand_ins.mouse_atlas(folder, study.voxel_mm)
+    write_mouse_study(data, load_custom(atlas), study)
+    _run(data, results, "participant", "--atlas", atlas)
+    _run(data, results, "group", "--analysis", "decode", "--target", "trial_type")
+    metrics = read_json(results / "group" / "decode" / "metrics.json")
+    top = (
+        pd.read_csv(results / "group" / "decode" / "saliency.tsv", sep="\t")
+        .nsmallest(15, "rank")
+        .name
+    )
+    planted = read_json(data / "ground_truth.json")["planted_regions"]
+    found = metrics["p_value"] < 0.05
+    return found, (
+        f"The difference planted between 3 Hz and 15 Hz in the mice was {'found' if found else 'NOT found'}: balanced accuracy "
+        f"{metrics['balanced_accuracy']:.2f}, p = {metrics['p_value']:.2g}, with {top.isin(planted).sum()} of "
+        f"{len(planted)} planted regions among the 15 most salient."
+    )

@@ -1,0 +1,123 @@
+"""Running a workflow with MultiProc or the user's plugin, and hearing about every node."""
+
+import gc
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import yaml
+from nipype.pipeline import engine as pe
+from nipype.pipeline import plugins
+
+from bids_hopf.errors import InputError
+from bids_hopf.files import abandon_writes, read_text
+from bids_hopf.progress import LOGGER
+from bids_hopf.settings import Execution
+
+Plugin = tuple[str, dict[str, Any]]
+_LOCAL = ("MultiProc", "Linear")
+
+
+def read_plugin(execution: Execution) -> Plugin:
+    path, name = execution.use_plugin, "MultiProc"
+    arguments = {"n_procs": execution.nprocs, "raise_insufficient": False}
+    arguments |= {"memory_gb": execution.mem_mb / 1024} if execution.mem_mb else {}
+    if path:
+        try:
+            stated = yaml.safe_load(read_text(path))
+            name, own = stated["plugin"], dict(stated.get("plugin_args") or {})
+        except (yaml.YAMLError, TypeError, KeyError, ValueError):
+            raise InputError(
+                f"{path} is not a plugin file. It needs `plugin:` and may have `plugin_args:`."
+            ) from None
+        if not hasattr(plugins, f"{name}Plugin"):
+            raise InputError(
+                f"{path}: Nipype has no plugin {name}. Use, for example, MultiProc or SLURM."
+            )
+        if name.endswith(("Graph", "DAGMan")):
+            raise InputError(
+                f"{path}: {name} returns as soon as its jobs are submitted, so failures would go "
+                "unseen. Use the plugin that waits (such as SLURM), or a job array."
+            )
+        arguments = (arguments if name == "MultiProc" else {}) | own
+    return name, arguments
+
+
+def is_local(plugin: Plugin) -> bool:
+    return plugin[0] in _LOCAL
+
+
+class _MultiProc(plugins.MultiProcPlugin):
+    def _async_callback(self, future: Future[Any]) -> None:
+        """Nipype would wait for ever for a worker that was killed."""
+        if not future.cancelled() and not future.exception():
+            super()._async_callback(future)
+
+    def _get_result(self, taskid: int) -> Any:
+        if self._task_obj[taskid].done() and (error := self._task_obj[taskid].exception()):
+            raise ChildProcessError("A worker was killed, perhaps for lack of memory") from error
+        return super()._get_result(taskid)
+
+
+def _die_cleanly(*_: object) -> None:
+    abandon_writes()
+    os._exit(1)
+
+
+def _tie_to_parent() -> None:
+    """In a worker: leave Ctrl-C to the parent, and never outlive it."""
+
+    def watch(parent: int) -> None:
+        while os.getppid() == parent:
+            time.sleep(0.1)
+        _die_cleanly()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, _die_cleanly)
+    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+
+
+def run_workflow(
+    workflow: pe.Workflow, plugin: Plugin, finished: Callable[[pe.Node], None]
+) -> bool:
+    """Whether every node ran. ``finished`` is called with each one that did."""
+    name, arguments = plugin
+
+    def listen(node: pe.Node, status: str) -> None:
+        if status == "end":
+            finished(node)
+
+    workflow.config["execution"] |= {
+        "poll_sleep_duration": 0.02 if is_local(plugin) else 2,
+        "crashdump_dir": workflow.base_dir,
+        "crashfile_format": "txt",
+        "create_report": "false",
+        "remove_unnecessary_outputs": "false",
+    }
+    relay = logging.Handler()
+    relay.emit = lambda record: LOGGER.debug(record.getMessage())  # type: ignore[method-assign]
+    logging.getLogger("nipype").handlers = [relay]
+    logging.getLogger("nipype").propagate = False
+    arguments = arguments | {"status_callback": listen}
+    runner: Any = name
+    if name == "MultiProc":
+        os.register_at_fork(after_in_child=_tie_to_parent)
+        gc.freeze()  # MultiProc collects garbage at every poll
+        runner = _MultiProc({"mp_context": "fork"} | arguments)
+    try:
+        workflow.run(runner, arguments)
+    except (RuntimeError, ChildProcessError) as error:
+        LOGGER.debug("The workflow stopped", exc_info=True)
+        LOGGER.error(f"A job did not finish: {str(error).strip().splitlines()[-1]}")
+        return False
+    finally:
+        for worker in multiprocessing.active_children():
+            worker.terminate()
+            worker.join()
+    return True

@@ -1,0 +1,181 @@
+"""The participant level: find the runs, check them, and process them as a Nipype workflow."""
+
+import importlib
+import tempfile
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from nipype.pipeline import engine as pe
+
+from bids_hopf.datasets import layout
+from bids_hopf.datasets.discovery import discover
+from bids_hopf.datasets.locate import locate
+from bids_hopf.datasets.ownership import check_output, check_outside_input
+from bids_hopf.datasets.records import Record, read_records, update_quality_table
+from bids_hopf.datasets.run import Run, Source
+from bids_hopf.errors import InputError
+from bids_hopf.processing.extraction import check
+from bids_hopf.processing.job import Job
+from bids_hopf.progress import LOGGER, log_to_folder, progress
+from bids_hopf.reports.methods import write_citation
+from bids_hopf.settings import Call
+from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
+from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns
+
+_MOST_TABLES_PER_NODE = 16
+_MEMORY_GB = 0.6
+Item = TypeVar("Item")
+
+
+def init_participant_wf(runs: list[Run], job: Job, processes: int, threads: int) -> pe.Workflow:
+    """A node per image, or per batch of time-series tables."""
+    tables = runs[0].source.kind == "timeseries"
+    workflow = pe.Workflow(name="participant_wf")
+    for number, batch in enumerate(
+        _batches(runs, processes, _MOST_TABLES_PER_NODE if tables else 1)
+    ):
+        interface = ProcessRuns(runs=Parcel(batch), job=job)
+        workflow.add_nodes(
+            [pe.Node(interface, f"runs_{number:05d}", mem_gb=_MEMORY_GB, n_procs=threads)]
+        )
+    return workflow
+
+
+def init_reports_wf(
+    output_dir: Path, participants: list[str], processes: int, force: bool
+) -> pe.Workflow:
+    workflow = pe.Workflow(name="reports_wf")
+    for number, batch in enumerate(_batches(participants, processes, _MOST_TABLES_PER_NODE // 4)):
+        interface = ParticipantReports(output_dir=str(output_dir), participants=batch, force=force)
+        workflow.add_nodes([pe.Node(interface, f"reports_{number:05d}", mem_gb=_MEMORY_GB)])
+    return workflow
+
+
+def _batches(items: list[Item], processes: int, most: int) -> list[list[Item]]:
+    """They shrink towards the end, so that the processes finish together."""
+    batches, start = [], 0
+    while start < len(items):
+        size = min(most, -(-(len(items) - start) // (2 * processes)))
+        batches.append(items[start : start + size])
+        start += size
+    return batches
+
+
+def run_participant_level(call: Call) -> int:
+    """Returns the exit status."""
+    plugin = read_plugin(call.execution)
+    check_output(call.output_dir)
+    if call.execution.reports_only:
+        records = read_records(call.output_dir, call.selection.participant_label)
+        if not records:
+            raise InputError(
+                f"{call.output_dir} has no results to report. Run without --reports-only."
+            )
+        return 0 if _write_reports(call, records, plugin) else 1
+    source = locate(call.input_dir, call.inputs, call.selection)
+    check_outside_input(call.output_dir, "OUTPUT", source.root)
+    runs, atlas = discover(source, call)
+    species = call.inputs.species or (
+        "mouse" if source.kind == "rabies" else atlas.species or "human"
+    )
+    job = Job(
+        call.output_dir,
+        atlas,
+        species,
+        call.extraction,
+        call.estimation,
+        call.execution.random_seed,
+    )
+    LOGGER.info(
+        f"Found {len(runs)} {source.kind} runs; atlas {atlas.name}, {len(atlas.regions)} regions"
+    )
+    if call.execution.dry_run:
+        return _dry_run(runs, job)
+    if all(_problem(run, job) for run in runs):
+        raise InputError(_problem(runs[0], job))
+
+    _prepare_output(source, job)
+    records, complete = _process(call, runs, job, plugin)
+    update_quality_table(call.output_dir, records)
+    write_citation(call.output_dir, records)
+    if not call.execution.no_reports:
+        complete &= _write_reports(call, records, plugin)
+    return _summarise(records, call.output_dir) or int(not complete)
+
+
+def _problem(run: Run, job: Job) -> str | None:
+    try:
+        check(run, job)
+    except InputError as error:
+        return str(error)
+    return None
+
+
+def _dry_run(runs: list[Run], job: Job) -> int:
+    problems = [_problem(run, job) for run in runs]
+    for run, problem in zip(runs, problems, strict=True):
+        print(f"cannot process: {problem}" if problem else f"would process: {run.path}")
+    return 2 if all(problems) else int(any(problems))
+
+
+def _prepare_output(source: Source, job: Job) -> None:
+    own = source.root.resolve() == job.output_dir.resolve()
+    layout.create_dataset(job.output_dir, {} if own else {"source": source.root, "raw": source.raw})
+    layout.write_atlas(job.output_dir, job.atlas, job.species)
+    log_to_folder(job.output_dir / "logs", "participant")
+
+
+def _run(
+    workflow: pe.Workflow, call: Call, plugin: Plugin, finished: Callable[[pe.Node], None]
+) -> bool:
+    # A cluster's nodes cannot see this machine's temporary folder, but they can see OUTPUT.
+    shared = call.execution.work_dir or (None if is_local(plugin) else call.output_dir / "logs")
+    with tempfile.TemporaryDirectory(
+        prefix="nipype-", dir=shared, ignore_cleanup_errors=True
+    ) as folder:
+        workflow.base_dir = folder
+        return run_workflow(workflow, plugin, finished)
+
+
+def _process(call: Call, runs: list[Run], job: Job, plugin: Plugin) -> tuple[list[Record], bool]:
+    records = {}
+    for run in runs:
+        unfinished = Record(
+            job.output_dir, run.entities, job.atlas.name, source=run.source.uri(run.path)
+        )
+        records[unfinished.path] = unfinished
+    with progress(f"Processing {len(runs)} runs", len(runs)) as advance:
+
+        def finished(node: pe.Node) -> None:
+            done = node.result.outputs.records.items
+            records.update({record.path: record for record in done})
+            advance(len(done))
+
+        threads = call.execution.omp_nthreads or 1
+        workflow = init_participant_wf(runs, job, call.execution.nprocs or 1, threads)
+        complete = _run(workflow, call, plugin, finished)
+    return list(records.values()), complete
+
+
+def _write_reports(call: Call, records: list[Record], plugin: Plugin) -> bool:
+    importlib.import_module("bids_hopf.reports.run_figures")  # once, before the workers fork
+    participants = sorted({record.participant_id for record in records})
+    processes, force = call.execution.nprocs or 1, call.execution.reports_only
+    workflow = init_reports_wf(call.output_dir, participants, processes, force)
+    with progress("Writing reports", len(participants)) as advance:
+        return _run(workflow, call, plugin, lambda node: advance(len(node.inputs.participants)))
+
+
+def _summarise(records: list[Record], output_dir: Path) -> int:
+    for record in records:
+        if record.status != "included":
+            level = LOGGER.error if record.status == "failed" else LOGGER.warning
+            level(f"{record.name} {record.status}: {record.reason}")
+    counts = Counter(record.status for record in records)
+    LOGGER.info(
+        f"{counts['included']} runs included, {counts['excluded']} excluded, {counts['failed']} "
+        f"failed. See {output_dir / 'group' / 'qc.tsv'}"
+    )
+    return int(counts["failed"] > 0 or counts["included"] == 0)
