@@ -99,4 +99,5 @@ def describe(columns: Iterable[str]) -> dict[str, dict[str, str]]:
         text, units = _FAMILIES[prefix] if prefix else _COLUMNS[name]
         described[name] = {"Description": text.format(name.removeprefix(prefix))}
         described[name] |= {"Units": units} if units else {}
+        described[name] |= {"Format": "integer"} if name == "index" else {}
     return described

@@ -82,7 +82,8 @@ def _run(source: Source, path: Path) -> Run:
     candidates = {"mask": [path.with_name(mask + extension) for extension in _NIFTI]}
     candidates["confounds_sidecar"] = [confounds.with_suffix(".json")] if confounds else []
     for role, paths in candidates.items():
-        companions |= {role: p for p in reversed(paths) if p.is_symlink() or p.exists()}
+        if found := [one for one in paths if one.is_symlink() or one.exists()]:
+            companions[role] = found[0]
     return Run(source, path, entities, source.sidecars(entities), companions, entities["space"])
 
 

@@ -88,7 +88,7 @@ def write_atlas(output_dir: Path, atlas: Atlas, species: str) -> None:
         }
         if regions.coordinates_mm is not None:
             columns |= dict(zip("xyz", regions.coordinates_mm.T, strict=True))
-        write_described(output_dir / f"{prefix}.tsv", columns, {})
+        write_described(output_dir / f"{prefix}.tsv", columns, {"Description": atlas.description})
         if atlas.volumes:
             labels, affine = read_volume(atlas.volumes[space])
             write_image(output_dir / f"{prefix}.nii.gz", np.rint(labels).astype(np.int32), affine)

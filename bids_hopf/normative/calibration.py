@@ -22,7 +22,7 @@ _FEATURE_TAILS = np.array([1e4, 10, 10])
 _CHANGES = {
     "whole brain": (0.15, 2.5, 1e4),
     "a given connectivity": (0.45, 2.5, 1e4),
-    "networks": (0.2, 4.0, 13),
+    "networks": (0.2, 4.0, 16),
     "focal": (0.12, 4.0, 1e4),
     "diffuse": (0.03, 4.0, 6),
     "reconstruction": (0.05, 4.0, 6),
@@ -137,12 +137,12 @@ def _moments(values: Array, name: str) -> Array:
 
 
 def _standardised(values: Array, moments: Array) -> Array:
+    """Few controls give an uncertain spread, and Student's tails allow for that."""
     count, total, squares = moments
     count = np.where(count > 2, count, np.nan)
     variance = (squares - total**2 / count) / (count - 1)
-    return (values - total / count) / np.sqrt(
-        np.where(variance > 1e-12, variance, np.nan) * (1 + 1 / count)
-    )
+    spread = np.sqrt(np.where(variance > 1e-12, variance, np.nan) * (1 + 1 / count))
+    return normal_deviate((values - total / count) / spread, count - 1)
 
 
 def _raw_scores(

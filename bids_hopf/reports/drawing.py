@@ -120,12 +120,14 @@ class Brain:
         positions = np.pad(positions[box], ((2, 2), (1, 1), (0, 0)), constant_values=-1)
         heights = np.linspace(0, positions.shape[2] - 1, 9)[1:-1].round().astype(int)
         zooms = np.linalg.norm(affine[:3, :3], axis=0)[np.argsort(order[:, 0])]
-        return side_by_side(positions[..., heights]), zooms[1] / zooms[0]
+        enlarged = max(1, 150 // positions.shape[1])  # so that the outline is thin
+        mosaic = side_by_side(positions[..., heights]).repeat(enlarged, 0).repeat(enlarged, 1)
+        return mosaic, zooms[1] / zooms[0]
 
     @property
     def how(self) -> str:
         if self.atlas.volumes:
-            return "Axial slices from the bottom up, left on the left; grey is missing."
+            return "Axial slices from the bottom up, left on the left; black is missing."
         located = self.atlas.regions.coordinates_mm is not None
         return (
             "Region centres, seen from the side, the top and the back."
@@ -141,7 +143,7 @@ class Brain:
             top = max(np.abs(known).max(), 1e-6)
             low, high = (-top, top) if signed else np.quantile(known, (0.02, 0.98))
             colours = matplotlib.colormaps[DIVERGING if signed else "viridis"].with_extremes(
-                bad="#bbbbbb"
+                bad="#333333"
             )
             scale = matplotlib.cm.ScalarMappable(matplotlib.colors.Normalize(low, high), colours)
             if self._draw(axis, values, scale.to_rgba(np.ma.masked_invalid(values))):

@@ -1,0 +1,42 @@
+# Any Debian 12 or later, or Ubuntu 24.04 or later.
+ARG BASE=debian:bookworm-slim
+
+# hadolint ignore=DL3006
+FROM ${BASE} AS python
+# The distribution fixes these versions; pinning them would break with each security update.
+# hadolint ignore=DL3008
+RUN if ! python3 -c "import ensurepip" 2>/dev/null; then \
+        apt-get update \
+        && apt-get install -y --no-install-recommends ca-certificates python3 python3-venv \
+        && rm -rf /var/lib/apt/lists/*; \
+    fi
+# Kernels are compiled once, for any processor of this architecture.
+ENV PATH=/opt/venv/bin:$PATH \
+    BIDS_HOPF_ATLAS_DIR=/opt/atlases \
+    NUMBA_CPU_NAME=generic \
+    PYTHONNOUSERSITE=1 \
+    LANG=C.UTF-8
+
+FROM python AS build
+# cuda runs on a GPU or a CPU; cpu makes a far smaller image.
+ARG TORCH=cuda
+# A folder of wheels to prefer, for builds behind a firewall.
+ARG PIP_FIND_LINKS=
+WORKDIR /src
+COPY . .
+RUN sh containers/install.sh
+
+FROM python
+ARG VERSION=0.1.0
+ARG REVISION=unknown
+LABEL org.opencontainers.image.title="bids-hopf" \
+    org.opencontainers.image.description="Hopf dynamics, normative scores and graph decoding of fMRI" \
+    org.opencontainers.image.licenses="Apache-2.0" \
+    org.opencontainers.image.version="${VERSION}" \
+    org.opencontainers.image.revision="${REVISION}"
+COPY --from=build /opt/venv /opt/venv
+COPY --from=build /opt/atlases /opt/atlases
+ENV NVIDIA_VISIBLE_DEVICES=all \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility
+WORKDIR /tmp
+ENTRYPOINT ["bids-hopf"]

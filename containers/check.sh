@@ -1,0 +1,57 @@
+#!/bin/bash
+# Builds both containers without a Docker engine or an image registry, and runs them.
+#
+#     sudo containers/check.sh ATLAS_FOLDER [WHEEL_FOLDER]
+#
+# Needs buildah, podman, mmdebstrap and apptainer. WHEEL_FOLDER may hold a CPU build of torch.
+set -euo pipefail
+atlases=$(realpath "$1")
+wheels=${2:-}
+root=$(realpath "$(dirname "$0")/..")
+scratch=$(mktemp -d)
+chmod 755 "$scratch"
+container=
+trap '[ -z "$container" ] || buildah rm "$container" >/dev/null; rm -rf "$scratch"' EXIT
+
+base=localhost/bids-hopf-base:bookworm
+if ! podman image exists "$base"; then
+    mmdebstrap --variant=apt --include=python3,python3-venv,ca-certificates bookworm "$scratch/base.tar"
+    podman import "$scratch/base.tar" "$base"
+fi
+
+mkdir "$scratch/context"
+git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root" --null -T - -c | tar -C "$scratch/context" -x
+cp "$atlases"/* "$scratch/context/containers/atlases/"
+certificates=/etc/ssl/certs/ca-certificates.crt
+buildah build --isolation chroot --pull-never -t localhost/bids-hopf \
+    -v "$certificates:$certificates:ro" ${wheels:+-v "$wheels:/wheels:ro" --build-arg PIP_FIND_LINKS=/wheels} \
+    --build-arg BASE="$base" --build-arg TORCH=cpu "$scratch/context"
+
+# A user without a name, with read-only input and HOME.
+container=$(buildah from --pull-never localhost/bids-hopf)
+entrypoint=$(buildah inspect --type image --format '{{index .OCIv1.Config.Entrypoint 0}}' localhost/bids-hopf)
+install -d -m 777 "$scratch/data" "$scratch/out" "$scratch/home"
+inside() {
+    buildah run --isolation chroot --user 54321:54321 --env HOME=/home/none \
+        -v "$scratch/home:/home/none:ro" -v "$scratch/data:/data:$1" -v "$scratch/out:/out" "$container" -- "${@:2}"
+}
+inside rw bids-hopf-tools simulate /data --atlas Schaefer200TianS1 --controls 10 --patients 3 --voxel-size 4
+inside ro env NUMBA_DEBUG_CACHE=1 "$entrypoint" /data /out participant --hopf-estimator ukf | tee "$scratch/kernels"
+grep -q "data loaded" "$scratch/kernels"
+if grep -q "data saved" "$scratch/kernels"; then
+    echo "A kernel was compiled again" >&2 && exit 1
+fi
+inside ro "$entrypoint" /data /out participant
+inside ro "$entrypoint" /data /out group
+test -s "$scratch/out/group/normative/report.html"
+inside ro sh -c '! ls /opt/atlases | grep DSURQE'
+
+# Apptainer builds as an ordinary user, and runs %test as it does.
+id bids-hopf-check &>/dev/null || useradd --create-home bids-hopf-check
+install -d -o bids-hopf-check "$scratch/sif"
+buildah push localhost/bids-hopf "docker-archive:$scratch/image.tar"
+chmod 644 "$scratch/image.tar"
+runuser -u bids-hopf-check -- env -C "$scratch/sif" PATH="$PATH" apptainer build --disable-cache --mksquashfs-args '-comp lz4' \
+    --build-arg BOOTSTRAP=docker-archive --build-arg FROM="$scratch/image.tar" bids-hopf.sif "$scratch/context/singularity.def"
+du -h "$scratch/image.tar" "$scratch/sif/bids-hopf.sif"
+echo "Both containers work."
