@@ -2,8 +2,7 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Mask = NDArray[np.bool_]
+Mask = Any  # NDArray[np.bool_]; NumPy types its reductions as scalar-or-array

@@ -154,7 +154,7 @@ def _cell(value: Any) -> str:
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
-def write_table(path: Path, columns: Mapping[str, Iterable[Any]]) -> Path:
+def write_table(path: Path, columns: Mapping[str, Any]) -> Path:
     text_cell = cache(_cell)  # names repeat down long tables
     cells = [
         [text_cell(v) if isinstance(v, str) else _cell(v) for v in (name, *values)]

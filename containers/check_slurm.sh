@@ -56,5 +56,6 @@ diff -r --exclude=logs local array
 # A job that dies before it can write anything must fail the call too.
 printf '#!/bin/bash\nexit 1\n' >dies.sh
 printf 'plugin: SLURM\nplugin_args: {template: %s}\n' "$scratch/dies.sh" >dies.yml
-fails bids-hopf study dead participant "${options[@]}" --participant-label 01 --use-plugin dies.yml
+fails bids-hopf study dead participant "${options[@]}" --participant-label 01 --use-plugin dies.yml 2>dead.txt
+grep -q "A job did not finish" dead.txt
 echo "The job array and the SLURM plugin equal a local run, and failures surface."

@@ -34,14 +34,20 @@ def describe(action: argparse.Action) -> dict:
 
 def descriptor() -> dict:
     parser = build_parser()
-    inputs = [describe(action) for action in parser._actions if action.dest not in ("help", "version")]
+    inputs = [
+        describe(action) for action in parser._actions if action.dest not in ("help", "version")
+    ]
     return {
         "name": "bids-hopf",
         "description": parser.description,
         "tool-version": __version__,
         "schema-version": "0.5",
         "command-line": " ".join(["bids-hopf", *(entry["value-key"] for entry in inputs)]),
-        "container-image": {"type": "docker", "image": f"bids-hopf:{__version__}", "entrypoint": True},
+        "container-image": {
+            "type": "docker",
+            "image": f"bids-hopf:{__version__}",
+            "entrypoint": True,
+        },
         "inputs": inputs,
         "output-files": [{"id": "results", "name": "results", "path-template": "[OUTPUT_DIR]"}],
         "tags": {"domain": ["neuroinformatics", "fmri"], "application-type": "bids"},

@@ -1,7 +1,7 @@
 """Connect bids-hopf downstream of another Nipype workflow.
 
-    bids-hopf-tools simulate study --controls 2 --patients 0
-    python examples/embed_in_nipype.py study results study/sourcedata/atlas-Simulated_dseg.nii.gz
+bids-hopf-tools simulate study --controls 2 --patients 0
+python examples/embed_in_nipype.py study results study/sourcedata/atlas-Simulated_dseg.nii.gz
 """
 
 import os
@@ -34,7 +34,9 @@ def init_preprocessing_wf(study: Path) -> Workflow:
 
 
 def main(study: Path, results: Path, atlas: str) -> None:
-    hopf = init_bold_hopf_wf(atlas=atlas, extraction=Extraction(nuisance_regressors="36P"), output_dir=results)
+    hopf = init_bold_hopf_wf(
+        atlas=atlas, extraction=Extraction(nuisance_regressors="36P"), output_dir=results
+    )
     links = [
         ("outputnode.bold_std", "inputnode.bold_file"),
         ("outputnode.bold_mask_std", "inputnode.bold_mask"),

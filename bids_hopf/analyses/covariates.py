@@ -34,7 +34,7 @@ def measured(cohort: Cohort, name: str) -> list[float | None]:
     by_session = defaultdict(list)
     for record in cohort.records:
         by_session[record.participant_id, record.session_id].append(record.quality.get(name))
-    combine = np.sum if name == "kept_time" else np.mean
+    combine: Any = np.sum if name == "kept_time" else np.mean
     sessions = {
         key: None if None in runs else float(combine(runs)) for key, runs in by_session.items()
     }

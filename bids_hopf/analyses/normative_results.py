@@ -56,7 +56,10 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
     permutations = (
         DEFAULT_PERMUTATIONS if call.group.permutations is None else call.group.permutations
     )
-    tests = Tests(sessions, baseline, scored.scales, permutations, call.execution.random_seed)
+    log_time = _relative_log_time(grouped.paired_time_s, sessions)
+    tests = Tests(
+        sessions, baseline, log_time, scored.scales, permutations, call.execution.random_seed
+    )
     if scores:
         _test_scores(tests, scored, scores, results.summary["Trained"])
         adjusted = pd.DataFrame(list(grouped.covariates), index=sessions.index).assign(
@@ -87,6 +90,15 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         if scores and scored.reruns:
             table = _robustness(tests, {call.execution.random_seed: scores} | scored.reruns)
             results.write_table("robustness", table, {"Description": "Separation under each seed."})
+
+
+def _relative_log_time(time_s: Array, sessions: pd.DataFrame) -> Array:
+    log_time = pd.Series(np.log(time_s))
+    of_controls = log_time.where(sessions.control)
+    usual = (
+        of_controls.groupby(sessions.site.fillna("")).transform("mean").fillna(of_controls.mean())
+    )
+    return (log_time - usual.fillna(0)).fillna(0).to_numpy()
 
 
 def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:

@@ -32,6 +32,9 @@ _OTHER_SCORES = {
     "separation_no_graph": "score_no_graph",
 }
 _FEATURES = ("a", "frequency", "chi2")
+# No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
+# is left, in d per unit of log time: for the headline score, and for the other measures.
+HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
 
 
 def row_means(values: Array) -> Array:
@@ -46,6 +49,7 @@ class Tests:
 
     sessions: pd.DataFrame
     baseline: Mask
+    log_time: Array  # against the site's controls; zero if unknown
     scales: dict[str, Mask]
     permutations: int
     seed: int
@@ -74,10 +78,17 @@ class Tests:
     def _against_controls(self, analysis: str, scale: str, measure: str, values: Any) -> None:
         values = np.asarray(values, dtype=float)
         for label, members in self.groups():
-            result = effects.compare(
-                values[members], values[self.controls], self.permutations, self.seed
-            )
+            result = self._compare(measure, values, self.log_time, members, self.controls)
             self.add(analysis, label, scale, measure, result)
+
+    def _compare(
+        self, measure: str, values: Array, log_time: Array, a: Mask, b: Mask
+    ) -> effects.Result:
+        gap = abs(log_time[a].mean() - log_time[b].mean()) if a.any() and b.any() else 0
+        bias_sd = gap * (
+            HEADLINE_LENGTH_BIAS if measure in ("score", "score_no_graph") else _LENGTH_BIAS
+        )
+        return effects.compare(values[a], values[b], self.permutations, self.seed, bias_sd)
 
     def separation(self, z: Array) -> None:
         table = self.sessions
@@ -150,15 +161,14 @@ class Tests:
     def _between_arms(
         self, analysis: str, trial: Trial, scale: str, measure: str, values: Any
     ) -> None:
-        table = self.sessions.assign(value=values).set_index("participant_id")
-        change = (
-            table.value[table.session_id == trial.post] - table.value[table.session_id == trial.pre]
+        table = self.sessions.assign(value=values, time=self.log_time).set_index("participant_id")
+        before, after = (
+            table.loc[table.session_id == s, ["value", "time"]] for s in (trial.pre, trial.post)
         )
+        change = (after - before).dropna()
         arm = table.arm.groupby(level=0).first().reindex(change.index)
-        a, b = (
-            change[arm == name].to_numpy(dtype=float) for name in (trial.active, trial.comparator)
-        )
-        result = effects.compare(a, b, self.permutations, self.seed)
+        a, b = ((arm == name).to_numpy() for name in (trial.active, trial.comparator))
+        result = self._compare(measure, change.value.to_numpy(), change.time.to_numpy(), a, b)
         self.add(analysis, f"{trial.active} vs {trial.comparator}", scale, measure, result)
 
     def intervention(self, trial: Trial) -> None:

@@ -103,7 +103,7 @@ def build_graphs(
             if labelled.timed
             else [Window(np.flatnonzero(np.isfinite(views[0]).any(axis=1)))] * len(events)
         )
-        lost += cut.count(None)
+        lost += sum(window is None for window in cut)
         found = [(event, window) for event, window in zip(events, cut, strict=True) if window]
         if found:
             parts.append(Graphs.of_run(views[:, :, regions], [window for _, window in found]))

@@ -11,7 +11,7 @@ from bids_hopf.atlases.sources import FSLR, MNI6, MNI2009
 from bids_hopf.errors import InputError
 from bids_hopf.files import file_digest, fingerprint, require
 from bids_hopf.regions import Regions
-from bids_hopf.signal.images import is_cifti
+from bids_hopf.signal.images import is_cifti, open_image
 from bids_hopf.tables import Table, read_table
 
 _EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|txt)$", re.IGNORECASE)
@@ -19,13 +19,14 @@ _EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|txt)$", re.IGNORECASE
 _NAME = ("name", "label")
 _NETWORK = ("network", "network_label", "community_yeo", "community")
 _BACKGROUND = {"background", "unknown", "???", "none"}
-_LARGEST_MOUSE_MM = 25
+_MOUSE_VOXEL_MM, _MOUSE_VIEW_MM = 0.8, 40  # at most
 
 
 def load_custom(path: Path) -> Atlas:
     stem = _EXTENSION.sub("", require(path).name)
     if stem == path.name:
         raise InputError(f"{path} is not an atlas. Give a .nii.gz, .nii, .dlabel.nii or .tsv file.")
+    image: Path | None
     if ".nii" in path.name.lower():
         image, table_path = path, _beside(path, stem, (".tsv", ".csv"))
     else:
@@ -46,8 +47,16 @@ def load_custom(path: Path) -> Atlas:
     label = re.search(r"(?:atlas|seg)-([^_]+)", stem)
     name = re.sub(r"[^A-Za-z0-9]", "", label[1] if label else stem.removesuffix("_dseg"))
     release = fingerprint(indices, names, networks, image and file_digest(image))
-    small = coordinates is not None and np.nanmax(np.abs(coordinates)) < _LARGEST_MOUSE_MM / 2
-    return Atlas(name or "custom", regions, indices, release, files, "mouse" if small else None)
+    species = "mouse" if image and _is_mouse_sized(image) else None
+    return Atlas(name or "custom", regions, indices, release, files, species)
+
+
+def _is_mouse_sized(path: Path) -> bool:
+    if is_cifti(path):
+        return False
+    image = open_image(path)
+    zooms = np.linalg.norm(image.affine[:3, :3], axis=0)
+    return bool(zooms.min() < _MOUSE_VOXEL_MM and max(zooms * image.shape[:3]) < _MOUSE_VIEW_MM)
 
 
 def _beside(path: Path, stem: str, extensions: tuple[str, ...]) -> Path | None:
@@ -63,12 +72,12 @@ def _read_regions(table: Table) -> tuple[tuple[int, ...], list[str], list[str], 
     if np.unique(index).size < index.size:
         raise InputError(f"{table.path} repeats a value of `index`. Give each region one row.")
     rows = [row for row in np.argsort(index) if index[row] != 0]
-    if zero := [name for name, value in zip(names, index, strict=True) if name and value == 0]:
-        if zero[0].lower() not in _BACKGROUND:
-            raise InputError(
-                f"{table.path} gives index 0 to {zero[0]}, but 0 is the background. Number the "
-                "regions as the label image does (from 1), or name that row Background."
-            )
+    zero = [name for name, value in zip(names, index, strict=True) if name and value == 0]
+    if zero and zero[0].lower() not in _BACKGROUND:
+        raise InputError(
+            f"{table.path} gives index 0 to {zero[0]}, but 0 is the background. Number the "
+            "regions as the label image does (from 1), or name that row Background."
+        )
     networks = []
     if table.find(*_NETWORK):
         given = table.text(*_NETWORK)

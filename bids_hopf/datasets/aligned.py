@@ -10,7 +10,8 @@ from bids_hopf.settings import Extraction, Selection
 
 
 def find(source: Source, selection: Selection) -> list[Run]:
-    chosen, runs = selector(selection), {}
+    chosen = selector(selection)
+    runs: dict[str, Run] = {}
     for path in functional_files(source.root, selection, ["bold"]):
         entities, _, extension = names.parse(path.name)
         if (

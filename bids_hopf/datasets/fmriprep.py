@@ -24,7 +24,8 @@ _FD = "framewise_displacement"
 
 def find(source: Source, selection: Selection, spaces: Sequence[str]) -> list[Run]:
     """One run per acquisition, in the first of ``spaces`` that it has."""
-    chosen, options, seen = selector(selection), {}, set()
+    chosen, seen = selector(selection), set()
+    options: dict[str, list[tuple[int, bool, bool, Path]]] = {}
     for path in functional_files(source.root, selection, ["bold", "timeseries", "regressors"]):
         entities, suffix, extension = names.parse(path.name)
         if not chosen(entities) or entities.get("part", "mag") != "mag":

@@ -62,7 +62,7 @@ def selector(selection: Selection) -> Callable[[Entities], bool]:
                 f'{path} has no "bold" object. Write, for example, {{"bold": {{"run": 1}}}}.'
             )
         rules += [
-            (_LONG_NAMES.get(key, key), value if isinstance(value, list) else [value])
+            (_LONG_NAMES.get(key) or key, value if isinstance(value, list) else [value])
             for key, value in filters.items()
             if key not in _NOT_ENTITIES
         ]

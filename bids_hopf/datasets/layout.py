@@ -1,6 +1,6 @@
 """Our output dataset: its description and its atlas."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -32,7 +32,8 @@ def create_dataset(output_dir: Path, links: Mapping[str, Path | None]) -> None:
     check_output(output_dir)
     with exclusive(output_dir, "dataset", output_dir):
         path = output_dir / DESCRIPTION
-        description = read_json(path) if path.exists() else {"Name": f"{NAME} results"}
+        description = read_json(path) if path.exists() else {}
+        description.setdefault("Name", f"{NAME} results")
         uris = {name: root.absolute().as_uri() for name, root in links.items() if root}
         description |= {
             "BIDSVersion": "1.11.0",
@@ -58,9 +59,7 @@ def sidecar_of(path: Path) -> Path:
     return path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
 
 
-def write_described(
-    path: Path, columns: Mapping[str, Iterable[Any]], about: Mapping[str, Any]
-) -> list[Path]:
+def write_described(path: Path, columns: Mapping[str, Any], about: Mapping[str, Any]) -> list[Path]:
     """A table, and a sidecar that explains its columns."""
     return [
         write_table(path, columns),

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array
+from bids_hopf.arrays import Array, Mask
 from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
 from bids_hopf.errors import InputError
 from bids_hopf.settings import HUMAN
@@ -91,11 +91,12 @@ def fit_hopf(
     damped = fit_spectrum(spectrum, band_hz, _independence(data))
     chi2 = reduced_chi2(spectrum, damped.expected_power)
     estimates = np.array([damped.a, damped.a_low, damped.a_high, damped.frequency_hz, chi2])
-    at_bound = damped.at_bound
+    at_bound, like_noise = damped.at_bound.copy(), damped.like_noise.copy()
     if estimator == "ukf":
-        estimates, at_bound = _refine_with_filter(data, tr_s, band_hz, damped)
+        cubic, values, bounded = _nonlinear_regions(data, tr_s, band_hz, damped)
+        estimates[:, cubic], at_bound[cubic], like_noise[cubic] = values, bounded, False
     flag = np.full(data.usable.size, "missing")
-    flag[data.usable] = np.select([damped.like_noise, at_bound], ["noise", "bound"], "ok")
+    flag[data.usable] = np.select([like_noise, at_bound], ["noise", "bound"], "ok")
     a, low, high, frequency, chi2 = data.per_region(estimates, axis=1)
     return HopfFit(
         *(a, low, high, frequency, chi2, flag, band_hz, passband, damped.noise_ratio),
@@ -125,25 +126,23 @@ def _independence(data: Prepared) -> float:
     return float(1 / (1 + max(squares - chance, 0)))
 
 
-def _refine_with_filter(
-    data: Prepared, tr_s: float, band_hz: tuple[float, float], spectral: SpectralFit
-) -> tuple[Array, Array]:
-    """The filter's a, interval, frequency and chi2 as rows, and which regions sit at a bound."""
+def _nonlinear_regions(
+    data: Prepared, tr_s: float, band_hz: tuple[float, float], damped: SpectralFit
+) -> tuple[Mask, Array, Mask]:
+    """Where the filter supports the cubic term; its estimates there; and which sit at a bound.
+
+    Elsewhere the model is the linear one, which the spectral fit estimates better: unlike the
+    filter, it allows for the confounds that were removed.
+    """
     from bids_hopf.dynamics.ukf import fit_filter  # Numba loads slowly
 
-    def spectrum_without_confounds(series: Array) -> Spectrum:
-        plain = replace(data, series=series, removed=removed_space(data.kept))
-        spectrum = _spectrum_to_fit(plain, tr_s, band_hz)
-        assert spectrum is not None
-        return spectrum
-
-    # The filter cannot see the regression. Spectral fits with and without it measure that bias.
-    blind = fit_spectrum(spectrum_without_confounds(data.series), band_hz, _independence(data))
-    fit = fit_filter(data.series, tr_s, data.kept, blind)
-    correction = np.where(fit.nonlinear, 1.0, spectral.a / blind.a)
+    fit = fit_filter(data.series, tr_s, data.kept, damped)
     surprises = np.zeros(data.series.shape)
     surprises[data.kept] = fit.standard_innovations
-    whiteness = spectrum_without_confounds(surprises)
+    whiteness = _spectrum_to_fit(
+        replace(data, series=surprises, removed=removed_space(data.kept)), tr_s, band_hz
+    )
+    assert whiteness is not None
     chi2 = reduced_chi2(whiteness, whiteness.power.mean(axis=0))
-    interval = correction * np.array([fit.a, fit.a_low, fit.a_high])
-    return np.vstack([interval, fit.frequency_hz, chi2]), fit.at_bound
+    estimates = np.array([fit.a, fit.a_low, fit.a_high, fit.frequency_hz, chi2])
+    return fit.supported, estimates[:, fit.supported], fit.at_bound[fit.supported]

@@ -34,7 +34,7 @@ class FilterFit:
     a_low: Array
     a_high: Array
     frequency_hz: Array
-    nonlinear: Mask
+    supported: Mask  # better than the linear model
     at_bound: Mask
     standard_innovations: Array  # (kept frames, regions)
 
@@ -48,54 +48,36 @@ class _Optimum:
 
 
 def fit_filter(series: Array, tr_s: float, kept: Mask, spectral: SpectralFit) -> FilterFit:
-    """Fit unit-variance series. The spectral fit gives starting points and weak priors."""
-    a, frequency_hz, noise_ratio = spectral.a, spectral.frequency_hz, spectral.noise_ratio
-    series = np.ascontiguousarray(np.nan_to_num(series))
-    log_noise = np.log(max(noise_ratio, 0.01) / (1 + noise_ratio))
+    """Fit unit-variance series. The spectral fit gives starting points and the noise level."""
+    series, damping = np.ascontiguousarray(np.nan_to_num(series)), -spectral.a
+    log_noise = np.log(max(spectral.noise_ratio, 0.01) / (1 + spectral.noise_ratio))
+    prior = np.zeros((2, 5, 1))
+    prior[:, _LOG_NOISE, 0] = log_noise, _NOISE_PRIOR_SD**-2
 
-    def fit(start: Array, lower: Array, upper: Array, first: tuple[float, float]) -> _Optimum:
-        def run(parameters: Array) -> tuple[Array, Array]:
-            return innovations(series, kept, _frame_model(parameters, tr_s))
+    def run(parameters: Array) -> tuple[Array, Array]:
+        return innovations(series, kept, _frame_model(parameters, tr_s))
 
-        prior = np.zeros((2, len(start), 1))
-        prior[:, _A, 0] = first[0], first[1] ** -2
-        prior[:, _LOG_NOISE, 0] = log_noise, _NOISE_PRIOR_SD**-2
-        return _minimise(run, start, lower[:, None], upper[:, None], prior)
+    omega = 2 * np.pi * np.maximum(spectral.frequency_hz, 0.005)
+    start = np.array([np.log(damping), omega, np.log(2 * damping), np.full_like(omega, log_noise)])
+    bounds = np.array([_LOWER, _UPPER])
+    bounds[1, _OMEGA] = np.pi / tr_s
+    linear_bounds = np.column_stack([_LOG_DAMPING_RANGE, bounds[:, _OMEGA:_LOG_CUBIC]])
+    linear = _minimise(run, start, linear_bounds[..., None], prior[:, :_LOG_CUBIC])
 
-    upper = np.where(np.arange(5) == _OMEGA, np.pi / tr_s, _UPPER)
-    omega = 2 * np.pi * np.maximum(frequency_hz, 0.005)
-    start = np.array([np.log(-a), omega, np.log(-2 * a), np.full_like(a, log_noise)])
-    low, high = _LOG_DAMPING_RANGE
-    linear_bounds = np.r_[low, _LOWER[1:4]], np.r_[high, upper[1:4]]
-    linear = fit(start, *linear_bounds, (0.0, np.inf))
     # At unit variance a limit cycle has radius squared 2, hence a cubic coefficient of a / 2.
-    cycle = np.vstack([linear.parameters, np.full_like(a, np.log(0.02))])
-    cycle[_A] = 0.04 - np.exp(linear.parameters[_A])
-    cubic = fit(cycle, _LOWER, upper, (0.0, _CUBIC_A_PRIOR_SD))
-
-    nonlinear = linear.cost - cubic.cost > _GAIN_FOR_CUBIC
-    # Once the choice is made on likelihood alone, damped regions borrow from each other.
-    uncertainty = np.log(spectral.a_low / spectral.a_high) / (2 * 1.96)
-    between = np.sqrt(np.log(-a).var() + np.mean(uncertainty**2) + 4 / a.size)
-    linear = fit(start, *linear_bounds, (np.log(-a).mean(), between))
-    spread = 1.96 * np.array([[0.0], [-1.0], [1.0]])
-    damped = -np.exp(np.minimum(linear.parameters[_A] - spread * linear.first_sd, high + 2))
-    estimate = np.where(nonlinear, cubic.parameters[_A] + spread * cubic.first_sd, damped)
+    start = np.vstack([linear.parameters, np.full_like(omega, np.log(0.02))])
+    start[_A] = 0.04 - np.exp(linear.parameters[_A])
+    prior[1, _A] = _CUBIC_A_PRIOR_SD**-2
+    cubic = _minimise(run, start, bounds[..., None], prior)
+    a = cubic.parameters[_A]
     return FilterFit(
-        a=estimate[0],
-        a_low=estimate[1],
-        a_high=estimate[2],
-        frequency_hz=np.where(nonlinear, cubic.parameters[_OMEGA], linear.parameters[_OMEGA])
-        / (2 * np.pi),
-        nonlinear=nonlinear,
-        at_bound=np.where(
-            nonlinear,
-            np.isin(cubic.parameters[_A], (_LOWER[_A], _UPPER[_A])),
-            np.isin(linear.parameters[_A], _LOG_DAMPING_RANGE),
-        ),
-        standard_innovations=np.where(
-            nonlinear, cubic.standard_innovations, linear.standard_innovations
-        ),
+        a=a,
+        a_low=a - 1.96 * cubic.first_sd,
+        a_high=a + 1.96 * cubic.first_sd,
+        frequency_hz=cubic.parameters[_OMEGA] / (2 * np.pi),
+        supported=linear.cost - cubic.cost > _GAIN_FOR_CUBIC,
+        at_bound=np.isin(a, bounds[:, _A]),
+        standard_innovations=cubic.standard_innovations,
     )
 
 
@@ -115,12 +97,11 @@ def _frame_model(parameters: Array, tr_s: float) -> Array:
 def _minimise(
     run: Callable[[Array], tuple[Array, Array]],
     parameters: Array,
-    lower: Array,
-    upper: Array,
+    bounds: Array,
     prior: Array,
 ) -> _Optimum:
     """Damped Fisher scoring of all regions at once, under Gaussian (mean, precision) priors."""
-    centre, precision = prior
+    (lower, upper), (centre, precision) = bounds, prior
 
     def evaluate(point: Array) -> tuple[Array, Array, Array]:
         errors, variances = run(point)

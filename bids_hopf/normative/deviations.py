@@ -123,7 +123,7 @@ class Norms:
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Norms":
         fits = {name: Norm(**fit) for name, fit in stored["fits"].items()}
-        return cls(**stored | {"design": Design(**stored["design"]), "fits": fits})
+        return replace(cls(**stored), design=Design(**stored["design"]), fits=fits)
 
 
 def _scaling(values: Array) -> Array:
@@ -144,7 +144,8 @@ def _noise_share(controls: Sessions) -> float:
         return _NOISE_SHARE
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         between = np.nanmean(np.nanvar(repeated.features[..., 0], axis=0, ddof=1))
-    return float(np.clip(np.nanmean(repeated.run_variance) / between, 0.2, 1))
+    # The root errs on the safe side: a single run also has heavier tails than an average.
+    return float(np.sqrt(np.clip(np.nanmean(repeated.run_variance) / between, 0.1, 1)))
 
 
 def _run_time_range(controls: Sessions, design: Design) -> Array:

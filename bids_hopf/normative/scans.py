@@ -83,7 +83,7 @@ class Scan:
         **about: Any,
     ) -> "Scan":
         """From columns ``a``, frequency in Hz and ``chi2``, and the two square matrices."""
-        present = np.isfinite(features).all(axis=1)
+        present: Mask = np.isfinite(features).all(axis=1)
         edges = {}
         if plv is not None and np.isfinite(plv).any():
             edges["plv"] = _strongest(plv, _PLV_DENSITY, present)

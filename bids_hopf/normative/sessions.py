@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.arrays import Array, Mask
 from bids_hopf.normative.scans import Scan
 
 # Features are compared on log-like scales, on which spreads are even and signs may change.
@@ -35,7 +35,7 @@ class Sessions:
     def __len__(self) -> int:
         return len(self.participant_id)
 
-    def __getitem__(self, rows: Array) -> "Sessions":
+    def __getitem__(self, rows: Mask) -> "Sessions":
         return Sessions(*(getattr(self, item.name)[rows] for item in fields(self)))
 
     @property

@@ -38,7 +38,7 @@ _STRATEGIES = {
 }
 _ESTIMATORS = {
     "spectral": "a debiased Whittle likelihood (Sykulski et al. 2019) that allows for censoring and regression, from {0:g} to {1:g} Hz or the Nyquist frequency, with a prior shared by the regions of a run",
-    "ukf": "the likelihood of an unscented Kalman filter, with the cubic term where it was supported",
+    "ukf": "the likelihood of an unscented Kalman filter where that supported the cubic term, and elsewhere by a debiased Whittle likelihood (Sykulski et al. 2019)",
 }
 
 

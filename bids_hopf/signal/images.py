@@ -18,7 +18,7 @@ from bids_hopf.errors import InputError
 from bids_hopf.files import require, write_bytes
 from bids_hopf.settings import MAX_FRAMES, MAX_VOXELS
 
-_DAMAGE = (
+_DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
     zlib.error,

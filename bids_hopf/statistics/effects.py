@@ -35,11 +35,12 @@ def _welch_t(chosen: Array, values: Array) -> Array:
     return (mean_a - mean_b) / np.sqrt(np.maximum(error_a + error_b, 1e-24))
 
 
-def compare(a: Array, b: Array, permutations: int, seed: int) -> Result:
+def compare(a: Array, b: Array, permutations: int, seed: int, bias_sd: float = 0.0) -> Result:
     """``a`` against ``b``. ``p_value`` is a two-sided permutation test of Welch's t.
 
     Without permutations it is Welch's own. Missing values are left out, and a group of one gets
-    no test.
+    no test. ``bias_sd`` is the SD, in units of d, of a bias that the groups may have for a known
+    reason; it widens the interval and the null.
     """
     a, b = a[np.isfinite(a)], b[np.isfinite(b)]
     result: Result = {"n_a": a.size, "n_b": b.size}
@@ -47,16 +48,19 @@ def compare(a: Array, b: Array, permutations: int, seed: int) -> Result:
         return result
     rng = np.random.default_rng(seed)
     resampled = cohens_d(*(rng.choice(group, (_BOOTSTRAPS, group.size)) for group in (a, b)))
-    low, high = np.nanquantile(resampled, (0.025, 0.975))
+    low, high = np.nanquantile(resampled + rng.normal(0, bias_sd, _BOOTSTRAPS), (0.025, 0.975))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         welch, ranks = stats.ttest_ind(a, b, equal_var=False), stats.mannwhitneyu(a, b)
-    p_value = welch.pvalue
+    widening = np.sqrt(1 + bias_sd**2 / (1 / a.size + 1 / b.size))
+    p_value = 2 * stats.t.sf(abs(welch.statistic) / widening, welch.df)
     if permutations:
         values = np.concatenate([a, b]) - b.mean()
         members = (np.arange(values.size) < a.size)[None].astype(float)
         sizes = np.diff([*range(0, permutations, _CHUNK), permutations])
         null = [_welch_t(rng.permuted(members.repeat(n, 0), axis=1), values) for n in sizes]
-        p_value = permutation_p(np.abs(np.concatenate(null)), abs(_welch_t(members, values)[0]))
+        p_value = permutation_p(
+            widening * np.abs(np.concatenate(null)), abs(_welch_t(members, values)[0])
+        )
     return result | {
         "effect_size": float(effect),
         "ci_low": low,

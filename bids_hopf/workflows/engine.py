@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
 import yaml
@@ -26,7 +27,7 @@ _LOCAL = ("MultiProc", "Linear")
 
 def read_plugin(execution: Execution) -> Plugin:
     path, name = execution.use_plugin, "MultiProc"
-    arguments = {"n_procs": execution.nprocs, "raise_insufficient": False}
+    arguments: dict[str, Any] = {"n_procs": execution.nprocs, "raise_insufficient": False}
     arguments |= {"memory_gb": execution.mem_mb / 1024} if execution.mem_mb else {}
     if path:
         try:
@@ -60,8 +61,8 @@ class _MultiProc(plugins.MultiProcPlugin):
             super()._async_callback(future)
 
     def _get_result(self, taskid: int) -> Any:
-        if self._task_obj[taskid].done() and (error := self._task_obj[taskid].exception()):
-            raise ChildProcessError("A worker was killed, perhaps for lack of memory") from error
+        if self._task_obj[taskid].done():
+            self._task_obj[taskid].result()  # raises if the worker died
         return super()._get_result(taskid)
 
 
@@ -112,9 +113,12 @@ def run_workflow(
         runner = _MultiProc({"mp_context": "fork"} | arguments)
     try:
         workflow.run(runner, arguments)
-    except (RuntimeError, ChildProcessError) as error:
+    except Exception as error:  # Nipype's crash reporting can itself fail, in many ways
         LOGGER.debug("The workflow stopped", exc_info=True)
-        LOGGER.error(f"A job did not finish: {str(error).strip().splitlines()[-1]}")
+        cause = error if isinstance(error, OSError) else "see the log, or repeat with -v"
+        if isinstance(error, BrokenProcessPool):
+            cause = "a worker was killed, perhaps for lack of memory"
+        LOGGER.error(f"A job did not finish: {cause}. Run the same command again to go on.")
         return False
     finally:
         for worker in multiprocessing.active_children():

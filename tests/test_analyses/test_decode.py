@@ -1,0 +1,166 @@
+import json
+
+import numpy as np
+import pytest
+from studies import (
+    add_series,
+    case_control,
+    func,
+    group,
+    participant,
+    read,
+    run,
+    series_atlas,
+    tools,
+    write,
+)
+
+from bids_hopf.errors import InputError
+
+DECODE = ("--analysis", "decode", "--decoder-epochs", 8, "--folds", 3)
+
+
+def metrics(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def event_study(root, people, seed=0):
+    """Each event raises one region for 10 s. Dummy and censored frames must not shift it."""
+    rng, onsets = np.random.default_rng(seed), np.arange(20, 260, 30)
+    series_atlas(root, 10)
+    for person in range(people):
+        name, series, labels = (
+            f"sub-{person}_task-go",
+            rng.standard_normal((280, 10)),
+            rng.permutation(["Left", "right"] * 4),
+        )
+        for onset, label in zip(onsets, labels, strict=True):
+            series[onset : onset + 10, int(label == "right")] += 2
+        series[[12, 13, 14, 15, 100]] = np.nan
+        add_series(root, name, series, sidecar={"RepetitionTime": 1})
+        write(
+            func(root, name) / f"{name}_events.tsv",
+            {"onset": onsets, "duration": 10, "side": labels},
+        )
+    participant(root, root.with_name(f"{root.name}-out"), "--dummy-scans", 10)
+    return root, root.with_name(f"{root.name}-out")
+
+
+def test_events_are_decoded_and_a_saved_decoder_labels_new_scans(tmp_path):
+    folder = group(*event_study(tmp_path / "first", 6), *DECODE, "--target", "side")
+    found = metrics(folder)
+    assert (
+        min(
+            found[key]
+            for key in ("balanced_accuracy", "auc", "baseline_balanced_accuracy", "baseline_auc")
+        )
+        > 0.9
+    )
+    assert found["p_value"] < 0.01 and "does not retrain" in found["permutation_test"]
+    assert "logistic baseline" in json.loads((folder / "summary.json").read_text())["Warnings"][0]
+    assert set(read(folder / "saliency.tsv").nsmallest(2, "rank").name) == {"r0", "r1"}
+
+    new = event_study(tmp_path / "second", 2, seed=1)
+    labelled = group(*new, *DECODE, "--model", folder / "model", report=True)
+    assert metrics(labelled)["balanced_accuracy"] > 0.9
+    answers = read(labelled / "predictions.tsv").predicted_class
+    for path in new[0].rglob("*_events.tsv"):
+        write(path, read(path).drop(columns="side"))
+    blind = read(group(*new, *DECODE, "--model", folder / "model", report=True) / "predictions.tsv")
+    assert blind.true_class.isna().all() and blind.predicted_class.equals(answers)
+
+
+def test_retraining_and_mistakes(tmp_path):
+    paths = event_study(tmp_path / "study", 4)
+    found = metrics(
+        group(*paths, *DECODE, "--target", "side", "--retrain-permutations", "--permutations", 3)
+    )
+    assert (found["p_value"], found["permutation_retrains"]) == (0.25, True)
+    for options, message in (
+        ((), "needs --target"),
+        (("--target", "colour"), "has the column colour"),
+        (("--target", "side", "--classes", "left", "up"), "has the values Left, right"),
+        (("--target", "side", "--window", 0, 3), "needs 8 kept frames"),
+    ):
+        with pytest.raises(InputError, match=message):
+            group(*paths, *DECODE, *options)
+
+
+@pytest.mark.parametrize("table", ["participants", "sessions", "scans"])
+def test_whole_runs_are_labelled_from_any_table(tmp_path, table):
+    root, rng, people = tmp_path / "in", np.random.default_rng(0), case_control(6, 6)
+    series_atlas(root, 10)
+    write(
+        root / "participants.tsv",
+        people.assign(state=people.group) if table == "participants" else people,
+    )
+    for row in people.itertuples():
+        states = [row.group] * 2 if table == "participants" else ["control", "patient"]
+        runs = [f"{row.participant_id}_ses-{s}_task-rest" for s in (1, 2)]
+        for session, (name, state) in enumerate(zip(runs, states, strict=True), 1):
+            series = rng.standard_normal((150, 10))
+            series[:, :6] += (state == "patient") * rng.standard_normal((150, 1))
+            add_series(root, name, series)
+            if table == "scans":
+                write(
+                    func(root, name).parent / f"{row.participant_id}_ses-{session}_scans.tsv",
+                    {"filename": [f"func/{name}_bold.nii.gz"], "state": state},
+                )
+        if table == "sessions":
+            write(
+                root / row.participant_id / f"{row.participant_id}_sessions.tsv",
+                {"session_id": ["ses-1", "ses-2"], "state": states},
+            )
+    participant(root, tmp_path / "out")
+    found = metrics(
+        group(
+            root,
+            tmp_path / "out",
+            *DECODE,
+            "--target",
+            "state",
+            "--site-column",
+            "site",
+            "--covariates",
+            "age",
+        )
+    )
+    assert found["n_windows"] == 24
+    assert found["balanced_accuracy"] > 0.9 > found["confounds_balanced_accuracy"]
+
+
+@pytest.mark.parametrize("version", ["0.5", "0.6"])
+def test_rabies_in_the_real_mouse_atlas_runs_to_a_report(real_data, tmp_path, version):
+    root, out, atlases = (
+        tmp_path / "study",
+        tmp_path / "out",
+        ("--atlas-dir", real_data / "atlases"),
+    )
+    mice = 10 if version == "0.6" else 4
+    tools(
+        "simulate",
+        root,
+        "--species",
+        "mouse",
+        "--atlas",
+        "DSURQE",
+        *atlases,
+        "--rabies-version",
+        version,
+        "--mice",
+        mice,
+        "--frames",
+        500,
+    )
+    run(root, out, "participant", *atlases, "--voxel-draws", 2, "--no-reports")
+    run(root, out, "group", *DECODE, "--target", "trial_type")
+    folder = out / "group" / "decode"
+    assert (
+        "3Hz" in (folder / "report.html").read_text()
+        and (folder / "maps" / "saliency.nii.gz").exists()
+    )
+    if mice == 10:
+        planted = json.loads((root / "ground_truth.json").read_text())["planted_regions"]
+        assert read(folder / "saliency.tsv").nsmallest(15, "rank").name.isin(planted).sum() >= 8
+        scores = read(group(root, out, report=True) / "scores.tsv")
+        assert scores.score.notna().all() and (scores.n_runs == 2).all()
