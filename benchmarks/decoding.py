@@ -154,7 +154,7 @@ def simulated(scratch):
 
 
 def null(_):
-    """The permutation test's size. The logistic path stands in for the decoder, to afford 500 studies."""
+    """The permutation test's size. The logistic path stands in for the decoder, for speed."""
     rows = {}
     for design in ("between subjects", "within subjects", "mixed"):
         p_values = []

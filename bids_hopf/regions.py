@@ -54,7 +54,7 @@ class Regions:
         return np.array(self.networks)[:, None] == np.array(self.network_names)
 
     def scales(self, circuit: Sequence[str] | None = None) -> dict[str, Mask]:
-        """The whole brain, the three other main scales where they have regions, and each network."""
+        """The main scales that have regions in this atlas, and each network."""
         if unknown := set(circuit or ()) - set(self.names):
             raise InputError(f"The circuit names regions that the atlas lacks: {some(unknown)}.")
         members = {

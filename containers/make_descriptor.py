@@ -1,4 +1,4 @@
-"""Prints the Boutiques descriptor: python containers/make_descriptor.py > containers/boutiques.json"""
+"""Prints the Boutiques descriptor, which is kept as containers/boutiques.json."""
 
 import argparse
 import json

@@ -41,5 +41,6 @@ def sorted_column(page, heading):
     cell = page.locator("th").filter(has=page.get_by_role("button", name=heading)).first
     cell.click()
     return cell.evaluate(
-        "th => [...th.closest('table').tBodies[0].rows].map(row => row.cells[th.cellIndex].textContent)"
+        "th => [...th.closest('table').tBodies[0].rows].map(row => "
+        "row.cells[th.cellIndex].textContent)"
     )

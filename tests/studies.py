@@ -215,7 +215,7 @@ def series_study(
     tr=2.0,
     **atlas,
 ):
-    """Time series for a participants table. Where ``slowed``, the first quarter of the regions is less damped."""
+    """Time series for these people. Where ``slowed``, the first network is less damped."""
     people = pd.DataFrame(people)
     write(root / "participants.tsv", people)
     series_atlas(root, size, **atlas)

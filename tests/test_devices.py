@@ -25,7 +25,7 @@ CPU = torch.device("cpu")
 
 
 class Watch(TorchFunctionMode):
-    """Counts our calls that would wait for a GPU or copy to it, and tensors made without a device."""
+    """Counts our calls that would wait for a GPU, and tensors made without a device."""
 
     WAITS = (
         "item",

@@ -80,12 +80,14 @@ def assemble(call: Call, by_task: bool = False) -> Cohort:
             else "none was found"
         )
         raise InputError(
-            f"{output_dir} has no participant results to pool: {cause}. Run the participant level into it first."
+            f"{output_dir} has no participant results to pool: {cause}. Run the participant level "
+            "into it first."
         )
     tasks = sorted({record.entities.get("task", "none") for record in included})
     if len(tasks) > 1 and not by_task:
         raise InputError(
-            f"{output_dir} holds several tasks ({some(tasks)}), which are never pooled. Choose one with --task-id."
+            f"{output_dir} holds several tasks ({some(tasks)}), which are never pooled. Choose "
+            "one with --task-id."
         )
 
     links = {name: layout.linked_dataset(output_dir, name) for name in ("source", "raw")}
@@ -121,7 +123,8 @@ def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
         records = [record for record in records if record.atlas.lower() == name.lower()]
         if not records:
             raise InputError(
-                f"{call.output_dir} has results for {some(present)}, and none for {wanted}. Correct --atlas."
+                f"{call.output_dir} has results for {some(present)}, and none for {wanted}. "
+                "Correct --atlas."
             )
     elif len(present) > 1:
         raise InputError(
@@ -139,9 +142,10 @@ def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
                 method[key], examples[key] = value, record.name
             if value is not None and value != method[key]:
                 raise InputError(
-                    f"{record.root} holds runs that cannot be pooled: their {key.replace('_', ' ')} is "
-                    f"{method[key]} in {examples[key]}, and {value} in {record.name}. Run the "
-                    f"participant level again for everyone, with {_REMEDIES.get(key, 'the same options')}."
+                    f"{record.root} holds runs that cannot be pooled: their "
+                    f"{key.replace('_', ' ')} is {method[key]} in {examples[key]}, and {value} in "
+                    f"{record.name}. Run the participant level again for everyone, with "
+                    f"{_REMEDIES.get(key, 'the same options')}."
                 )
     return method
 
@@ -153,8 +157,8 @@ def check_against_model(
         ours, theirs = cohort.method.get(key), trained.get(key)
         if None not in (ours, theirs) and ours != theirs:
             raise InputError(
-                f"The model in {folder} was trained with {key.replace('_', ' ')} {theirs}, and these "
-                f"runs have {ours}. Run the participant level as it was run for the model."
+                f"The model in {folder} was trained with {key.replace('_', ' ')} {theirs}, and "
+                f"these runs have {ours}. Run the participant level as it was run for the model."
             )
 
 
@@ -166,7 +170,8 @@ def _refuse_stale(cohort: Cohort, links: dict[str, Path | None]) -> None:
             record.is_done(name, step["fingerprint"]) for name, step in record.steps.items()
         ):
             raise InputError(
-                f"Files of {record.name} in {record.root} were changed or removed. Run the participant level again."
+                f"Files of {record.name} in {record.root} were changed or removed. Run the "
+                "participant level again."
             )
         for uri, digest in record.inputs.items():
             scheme, dataset, relative = [*uri.split(":", 2), ""][:3]
@@ -196,12 +201,13 @@ def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
     absent = table.listed.keys() - set(map(table.key, on_disk))
     if absent and not call.selection.participant_label:
         cohort.warn(
-            f"In {table.path.name}, but not processed: {some(sorted(table.listed[k] for k in absent))}."
+            f"In {table.path.name}, but not processed: "
+            f"{some(sorted(table.listed[k] for k in absent))}."
         )
 
 
 def _in_time_order(records: list[Record], phenotypes: Phenotypes) -> list[Record]:
-    """By ``acq_time`` where every run has it. Otherwise "pre" comes first, and ses-2 before ses-10."""
+    """By ``acq_time`` if every run has it. Otherwise "pre" is first, and ses-2 before ses-10."""
     times = phenotypes.column("acq_time", [record.entities for record in records]) or [None]
     dated = all(time and re.match(r"\d{4}-\d\d-\d\d", time) for time in times)
 

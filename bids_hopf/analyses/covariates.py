@@ -124,7 +124,8 @@ def warn_of_confounds(
     ).drop_duplicates(["participant", "group"])
     if site_column is None and people["Site"].nunique() > 1:
         cohort.warn(
-            "The participants table has several sites, and they are not adjusted for. Give --site-column site."
+            "The participants table has several sites, and they are not adjusted for. Give "
+            "--site-column site."
         )
     for name in people.columns[2:]:
         found = []

@@ -53,7 +53,8 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     graphs, rows = build_graphs(cohort, labelled, classes, regions, settings, training=True)
     if absent := set(range(len(classes))) - set(rows.label):
         raise InputError(
-            f"No usable window is left of {some(classes[i] for i in absent)}. Change --classes or --window."
+            f"No usable window is left of {some(classes[i] for i in absent)}. Change --classes or "
+            "--window."
         )
     cases = _cases(rows, covariates)
     n_folds = len(set(folds_of(cases, settings.folds, seed)))
@@ -62,7 +63,8 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
         warn_of_confounds(cohort, groups, classes[0], covariates.site_column)
     if call.execution.dry_run:
         return print(
-            f"would decode {some(classes)} from {len(rows)} graphs of {len(set(cases.participant))} participants"
+            f"would decode {some(classes)} from {len(rows)} graphs of "
+            f"{len(set(cases.participant))} participants"
         )
 
     with progress("Training decoders", n_folds + 1) as advance:

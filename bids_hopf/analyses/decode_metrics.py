@@ -69,7 +69,7 @@ def permutation_test(
     logits: Array,
     device: torch.device | None,
 ) -> dict[str, Any]:
-    """Without ``graphs`` the predictions come from a saved model, which no label here has shaped."""
+    """Without ``graphs`` the predictions are a saved model's, which no label here has shaped."""
     seed, retrain = (
         call.execution.random_seed,
         graphs is not None and call.decoding.retrain_permutations,
@@ -84,7 +84,10 @@ def permutation_test(
     )
     predicted = logits.argmax(axis=1)
     null = scoring.balanced_accuracy(shuffled, predicted)
-    text = "Tests the saved decoder's predictions against permuted labels. It does not retrain, and need not."
+    text = (
+        "Tests the saved decoder's predictions against permuted labels. It does not retrain, and "
+        "need not."
+    )
     if retrain and graphs and device:
         text = "Tests the decoder, retrained and cross-validated for every permutation."
         for number, labels in enumerate(
@@ -97,8 +100,9 @@ def permutation_test(
     elif graphs:
         null = scoring.widened_for_cross_validation(null)
         text = (
-            "Tests the decoder's held-out predictions against permuted labels. It does not retrain; the "
-            "null's variance is doubled to allow for that. --retrain-permutations gives the exact test."
+            "Tests the decoder's held-out predictions against permuted labels. It does not "
+            "retrain; the null's variance is doubled to allow for that. --retrain-permutations "
+            "gives the exact test."
         )
     observed = float(scoring.balanced_accuracy(cases.label, predicted))
     counts, edges = np.histogram(null.clip(0, 1), bins=40, range=(0, 1))
@@ -122,10 +126,11 @@ def warn(cohort: Cohort, metrics: dict[str, Any]) -> None:
     if not metrics["gain_over_baseline_ci"][0] > 0:
         verdict = "does not beat" if ours <= baseline else "is not clearly better than"
         cohort.warn(
-            f"The network {verdict} the logistic baseline (balanced accuracy {ours:.2f} against {baseline:.2f})."
+            f"The network {verdict} the logistic baseline (balanced accuracy {ours:.2f} against "
+            f"{baseline:.2f})."
         )
     if metrics.get("confounds_balanced_accuracy_ci", [0])[0] > metrics["chance"]:
         cohort.warn(
-            f"Covariates and site alone reach a balanced accuracy of {metrics['confounds_balanced_accuracy']:.2f}, "
-            "so the decoder may be using them."
+            "Covariates and site alone reach a balanced accuracy of "
+            f"{metrics['confounds_balanced_accuracy']:.2f}, so the decoder may be using them."
         )

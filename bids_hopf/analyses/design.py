@@ -64,7 +64,8 @@ def run_table(cohort: Cohort, settings: Normative, groups_required: bool) -> pd.
     by_person = rows.groupby("participant_id")
     if mixed := [name for name, count in by_person.control.nunique().items() if count > 1]:
         raise InputError(
-            f"{some(mixed)} are controls in only some sessions. Give each person one {settings.group_column}."
+            f"{some(mixed)} are controls in only some sessions. Give each person one "
+            f"{settings.group_column}."
         )
     return rows
 
@@ -84,7 +85,8 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
     pre, post = (f"ses-{names.bare(label, 'ses')}" for label in settings.contrast_sessions)
     if pre == post or not {pre, post} <= set(rows.session_id):
         raise InputError(
-            f"--contrast-sessions needs two of the processed sessions: {some(sorted(set(rows.session_id)))}."
+            "--contrast-sessions needs two of the processed sessions: "
+            f"{some(sorted(set(rows.session_id)))}."
         )
     arms = {same_label(arm): arm for arm in rows.arm.dropna()}
     treated = {same_label(arm) for arm in rows.arm[~rows.control].dropna()}
@@ -106,6 +108,7 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
         )
         if len(before & after & set(rows.participant_id[rows.arm == arm])) < 2:
             raise InputError(
-                f"The arm {arm} has fewer than two people with both {pre} and {post}, so it cannot be tested."
+                f"The arm {arm} has fewer than two people with both {pre} and {post}, so it "
+                "cannot be tested."
             )
     return trial

@@ -36,9 +36,10 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     trains = model is None and (n_controls > 0 or trial is None)
     if (trains or settings.recalibrate) and n_controls < MIN_CONTROLS:
         raise InputError(
-            f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and norms need "
-            f"{MIN_CONTROLS}. Its column {settings.group_column} has {some(rows.group.dropna().unique())}; "
-            f"--control-label is {settings.control_label}. Correct that, add controls, or give --model."
+            f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and "
+            f"norms need {MIN_CONTROLS}. Its column {settings.group_column} has "
+            f"{some(rows.group.dropna().unique())}; --control-label is {settings.control_label}. "
+            "Correct that, add controls, or give --model."
         )
     for name in settings.associate:
         cohort.phenotypes.required(name, cohort.entities, "--associate")
@@ -48,7 +49,8 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         )
     if call.execution.dry_run:
         print(
-            f"would analyse {len(rows)} runs of {rows.participant_id.nunique()} people, {n_controls} of them controls"
+            f"would analyse {len(rows)} runs of {rows.participant_id.nunique()} people, "
+            f"{n_controls} of them controls"
         )
         return
 
@@ -77,7 +79,8 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         scores = model.score(scans)
     else:
         cohort.warn(
-            "There are no controls and no --model, so nobody is scored: only the parameters are compared."
+            "There are no controls and no --model, so nobody is scored: only the parameters are "
+            "compared."
         )
     scales = model.scales if model else cohort.atlas.regions.scales(circuit)
     results.summary |= {
@@ -106,7 +109,8 @@ def _read_circuit(path: Path, regions: Regions) -> list[str]:
     if not found or None in found:
         unknown = [repr(line) for line, name in zip(lines, found, strict=True) if name is None]
         raise InputError(
-            f"{path} must list regions of the atlas, such as {regions.names[0]}. Unknown: {some(unknown) or 'it is empty'}."
+            f"{path} must list regions of the atlas, such as {regions.names[0]}. Unknown: "
+            f"{some(unknown) or 'it is empty'}."
         )
     return [str(name) for name in found]
 
@@ -118,7 +122,8 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
     model.seed = call.execution.random_seed
     if model.plan.regions.names != cohort.atlas.regions.names:
         raise InputError(
-            f"The model in {folder} was trained on another atlas than {cohort.atlas.name}. Use its atlas."
+            f"The model in {folder} was trained on another atlas than {cohort.atlas.name}. Use "
+            "its atlas."
         )
     trained = model.provenance.get("method", {})
     check_against_model(cohort, trained, list(trained), folder)
@@ -126,7 +131,8 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
         model.scales.get("circuit", []), model.plan.regions.scales(circuit)["circuit"]
     ):
         raise InputError(
-            f"The model in {folder} has norms for another circuit. Drop --circuit, or train with it."
+            f"The model in {folder} has norms for another circuit. Drop --circuit, or train with "
+            "it."
         )
     now = _provenance(cohort, None)
     for key, label in (("tasks", "task"), ("trs", "TR")):
@@ -135,8 +141,9 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
             and not call.normative.recalibrate
         ):
             cohort.warn(
-                f"The model was trained with {label} {some(model.provenance[key])}, and these runs have "
-                f"{some(now[key])}. Scores may reflect that difference; --recalibrate removes it."
+                f"The model was trained with {label} {some(model.provenance[key])}, and these "
+                f"runs have {some(now[key])}. Scores may reflect that difference; --recalibrate "
+                "removes it."
             )
     return model
 
@@ -151,7 +158,8 @@ def _covariates(call: Call, cohort: Cohort, model: NormativeModel | None) -> Cov
         "tr",
     }:
         raise InputError(
-            f"The model in {call.group.model} was not trained with {some(extra)}. Drop it from --covariates."
+            f"The model in {call.group.model} was not trained with {some(extra)}. Drop it from "
+            "--covariates."
         )
     site_column = (
         call.group.site_column
@@ -160,7 +168,8 @@ def _covariates(call: Call, cohort: Cohort, model: NormativeModel | None) -> Cov
     )
     if site_column and not fitted.sites and not call.normative.recalibrate:
         raise InputError(
-            f"The model in {call.group.model} has no site term. Drop --site-column, or add --recalibrate."
+            f"The model in {call.group.model} has no site term. Drop --site-column, or add "
+            "--recalibrate."
         )
     return collect(cohort, names, site_column)
 
@@ -205,7 +214,8 @@ def _train(
     )
     if unknown and seed == call.execution.random_seed:
         cohort.warn(
-            f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, and less reliably."
+            f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
+            "and less reliably."
         )
     return model, Scores.join(
         [model.controls, *([model.score(others, allow_unknown_levels=True)] if others else [])]

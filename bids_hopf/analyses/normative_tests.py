@@ -1,4 +1,4 @@
-"""The rows of ``statistics.tsv`` and ``rankings.tsv``. The participant is the unit of every test."""
+"""The rows of ``statistics.tsv`` and ``rankings.tsv``. The participant is the unit."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ _OTHER_SCORES = {
 _FEATURES = ("a", "frequency", "chi2")
 # No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
 # is left, in d per unit of log time: for the headline score, and for the other measures.
-HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
+HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.45, 1.5
 
 
 def row_means(values: Array) -> Array:
@@ -194,7 +194,7 @@ class Tests:
             self._between_arms("heterogeneity", trial, scale, "SD of a", within.std(axis=1))
 
     def association(self, name: str, values: Array, covariates: pd.DataFrame) -> None:
-        """Adjusted for the covariates, the site and the group, so that group alone explains nothing."""
+        """Adjusted for covariates, site and group, so that group alone explains nothing."""
         adjusted = covariates.assign(**{" group": self.sessions.group.fillna("")})[self.baseline]
         design = pd.get_dummies(adjusted, dtype=float).to_numpy(dtype=float)
         for scale in (name for name in self.scales if name in MAIN_SCALES):

@@ -39,8 +39,8 @@ def _refuse_constant_features(cohort: Cohort, scans: list[Scan], groups: list[st
         for name, spread in zip(FEATURES, np.ptp(values, axis=0), strict=True):
             if spread == 0:
                 raise InputError(
-                    f"In {cohort.records[0].root}, {name} has one value throughout the group {group}, so "
-                    "it was not estimated there. Fit every group in the same way."
+                    f"In {cohort.records[0].root}, {name} has one value throughout the group "
+                    f"{group}, so it was not estimated there. Fit every group in the same way."
                 )
 
 

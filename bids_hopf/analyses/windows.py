@@ -50,8 +50,9 @@ def read_labels(cohort: Cohort, target: str, timed: bool | None = None) -> Label
         values = [entities.get(key) for entities in cohort.entities]
     if values is None and timed is None:
         raise InputError(
-            f"No events, participants, sessions or scans table of {phenotypes.roots[0]} has the column "
-            f"{target}. Correct --target, or give the dataset that has them with --raw-dataset."
+            f"No events, participants, sessions or scans table of {phenotypes.roots[0]} has the "
+            f"column {target}. Correct --target, or give the dataset that has them with "
+            "--raw-dataset."
         )
     labels = values or [None] * len(names)
     return Labelled(
@@ -68,7 +69,8 @@ def shared_regions(cohort: Cohort, required: Mask | None) -> Mask:
         required = common[np.argmax(common.sum(axis=1) * np.arange(1, len(order) + 1))]
         if lost := np.flatnonzero(~required & present.any(axis=0)).tolist():
             cohort.warn(
-                f"Left out regions that some runs lack: {some(cohort.atlas.regions.names[i] for i in lost)}."
+                "Left out regions that some runs lack: "
+                f"{some(cohort.atlas.regions.names[i] for i in lost)}."
             )
     cohort.drop(
         [
@@ -119,16 +121,18 @@ def build_graphs(
         ]
     if not parts:
         raise InputError(
-            f"No run has a usable window of {some(classes)}. A window needs {MIN_WINDOW_FRAMES} kept frames and "
-            "half of its length; for brief events, give --window START LENGTH."
+            f"No run has a usable window of {some(classes)}. A window needs {MIN_WINDOW_FRAMES} "
+            "kept frames and half of its length; for brief events, give --window START LENGTH."
         )
     if lost:
         cohort.warn(
-            f"Left out {lost} of {lost + len(rows)} windows: too little of them was kept, or they run past the end."
+            f"Left out {lost} of {lost + len(rows)} windows: too little of them was kept, or they "
+            "run past the end."
         )
     if len({part.correlation.shape[1] for part in parts}) > 1:
         raise InputError(
-            "The runs have different numbers of --voxel-draws. Run the participant level again with one."
+            "The runs have different numbers of --voxel-draws. Run the participant level again "
+            "with one."
         )
     return Graphs.join(parts), pd.DataFrame(rows)
 
@@ -138,8 +142,9 @@ def _windows(
 ) -> list[Window | None]:
     start_s = read_json(sidecar_of(record.file("series"))).get("StartTime")
     doubt = (
-        "Nothing records whether frames were deleted from the start of some inputs. Events are timed "
-        "from the first frame that is there; if that is wrong, start from the preprocessed series."
+        "Nothing records whether frames were deleted from the start of some inputs. Events are "
+        "timed from the first frame that is there; if that is wrong, start from the preprocessed "
+        "series."
     )
     if start_s is None and doubt not in cohort.warnings:
         cohort.warn(doubt)

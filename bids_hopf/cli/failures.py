@@ -21,11 +21,13 @@ def exit_status(command: Callable[[], int]) -> int:
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             LOGGER.error(
-                f"No space left to write {error.filename or 'files'}. Free some, and run the same command again."
+                f"No space left to write {error.filename or 'files'}. Free some, and run the same "
+                "command again."
             )
             return 1
         LOGGER.debug("Details", exc_info=True)
         LOGGER.error(
-            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its permissions."
+            f"{error.filename or 'A file'}: {error.strerror or error}. Check the path and its "
+            "permissions."
         )
         return 2

@@ -61,7 +61,9 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="bids-hopf",
         usage="bids-hopf INPUT OUTPUT {participant,group} [options]",
-        description="From preprocessed fMRI to regional Hopf dynamics, deviation scores and decoding.",
+        description=(
+            "From preprocessed fMRI to regional Hopf dynamics, deviation scores and decoding."
+        ),
         allow_abbrev=False,
     )
     parser.add_argument(

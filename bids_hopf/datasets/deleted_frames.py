@@ -53,6 +53,6 @@ def giga_connectome_frames(run: Run, n_rows: int, metadata: dict[str, Any]) -> d
             if stored.sum() == n_rows:
                 return {"stored": stored, "fd_mm": columns[_FD]}
     raise InputError(
-        f"{run.path} had {scrubbed} frames scrubbed, and nothing says which. Put the fMRIPrep folder "
-        "that it came from beside this dataset, or give that folder as INPUT instead."
+        f"{run.path} had {scrubbed} frames scrubbed, and nothing says which. Put the fMRIPrep "
+        "folder that it came from beside this dataset, or give that folder as INPUT instead."
     )

@@ -58,7 +58,7 @@ class GroupResults:
 
     @contextmanager
     def writing(self, replace: bool) -> Iterator[None]:
-        """With ``replace``, what an earlier analysis wrote here and this one does not is removed."""
+        """With ``replace``, files that only an earlier analysis wrote here are removed."""
         path = self.folder / SUMMARY
         with exclusive(
             self.output_dir, f"group/{self.name}", *(self.folder / s for s in _SUBFOLDERS)

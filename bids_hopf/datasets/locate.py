@@ -81,8 +81,8 @@ def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) 
         )
     source, target = shlex.quote(str(folder)), shlex.quote(str(folder / "derivatives"))
     raise InputError(
-        f"{folder} is a raw dataset with no preprocessed scans. Preprocess it first:\n"
-        f"  fmriprep {source} {target}/fmriprep participant --output-spaces MNI152NLin2009cAsym:res-2\n"
-        f"or for mice:\n  rabies preprocess {source} {target}/rabies\n"
-        "If its scans are already preprocessed and in the atlas's space, give --input-type aligned."
+        f"{folder} is a raw dataset with no preprocessed scans. Preprocess it first:\n  fmriprep "
+        f"{source} {target}/fmriprep participant --output-spaces MNI152NLin2009cAsym:res-2\nor "
+        f"for mice:\n  rabies preprocess {source} {target}/rabies\nIf its scans are already "
+        "preprocessed and in the atlas's space, give --input-type aligned."
     )

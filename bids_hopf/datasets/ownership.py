@@ -15,7 +15,8 @@ DESCRIPTION = "dataset_description.json"
 def require_folder(folder: Path, role: str) -> None:
     if not folder.is_dir():
         raise InputError(
-            f"{role} {folder} is not a folder. Check the path; in a container, check that it is mounted."
+            f"{role} {folder} is not a folder. Check the path; in a container, check that it is "
+            "mounted."
         )
 
 

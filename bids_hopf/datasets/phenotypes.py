@@ -62,7 +62,8 @@ class Phenotypes:
             self.listed[key[0]] = person
             if self._rows.setdefault(key, row) != row:
                 raise InputError(
-                    f"{table.path}, line {line}: {person} is listed twice with different values. Keep one row."
+                    f"{table.path}, line {line}: {person} is listed twice with different values. "
+                    "Keep one row."
                 )
 
     @staticmethod
@@ -125,7 +126,8 @@ class Phenotypes:
         values = self.column(name, runs)
         if values is None and self.path is None:
             raise InputError(
-                f"{self.roots[0]} has no participants.tsv for {option} {name}. Give --participants-file."
+                f"{self.roots[0]} has no participants.tsv for {option} {name}. Give "
+                "--participants-file."
             )
         if values is None:
             known = next(iter(self._rows.values()), {})

@@ -173,7 +173,7 @@ def read_records(output_dir: Path, participants: Sequence[str] = ()) -> list[Rec
 def update_quality_table(
     output_dir: Path, records: Sequence[Record], replace: bool = False
 ) -> None:
-    """Bring these runs' rows in ``group/qc.tsv`` up to date, without opening anyone else's files."""
+    """Update these runs' rows in ``group/qc.tsv``, without opening anyone else's files."""
     path = output_dir / "group" / "qc.tsv"
     fresh = [record.quality_row() for record in records]
     with exclusive(output_dir, "quality", path.parent):

@@ -36,8 +36,8 @@ def import_ukf(
     if len(twice := table[table.duplicated(["subject", "session", "roi"])]):
         first = twice.iloc[0]
         raise InputError(
-            f"{first.file}: {first.subject}, {first.session}, {first.roi} appears twice. If these are "
-            "different people, give them different subject labels."
+            f"{first.file}: {first.subject}, {first.session}, {first.roi} appears twice. If these "
+            "are different people, give them different subject labels."
         )
     scans = dict(list(table.groupby(["subject", "session"])))
     longest = max(scans.values(), key=len)
@@ -50,7 +50,8 @@ def import_ukf(
     groups = table.groupby("subject").group
     if (groups.nunique() > 1).any():
         raise InputError(
-            f"{some(parameters)}: {groups.nunique().idxmax()} is in two groups. Give each subject one."
+            f"{some(parameters)}: {groups.nunique().idxmax()} is in two groups. Give each subject "
+            "one."
         )
     columns = {
         "participant_id": [f"sub-{people[s]}" for s in groups.groups],
@@ -81,14 +82,15 @@ def _check_destination(output_dir: Path, columns: dict[str, list[Any]]) -> None:
         }
         if {name: table.text(name) for name in table.header} != expected:
             raise InputError(
-                f"{path} exists and differs from this import. Import all files at once, into a new folder."
+                f"{path} exists and differs from this import. Import all files at once, into a "
+                "new folder."
             )
     elif any(output_dir.glob("sub-*")):
         raise InputError(f"{output_dir} already holds participants. Import into a new folder.")
 
 
 def legal_labels(given: Sequence[str], entity: str) -> dict[str, str]:
-    """Letters and digits only. Labels that would then collide, even in letter case, get a number."""
+    """Letters and digits only. Labels that would then collide, even in case, get a number."""
     labels: dict[str, str] = {}
     stripped = {
         name: re.sub("[^A-Za-z0-9]", "", names.bare(name, entity)) or "x" for name in set(given)
@@ -138,7 +140,8 @@ def _read_parameters(path: Path, tr_s: float) -> pd.DataFrame:
     lacking |= set() if {"omega", "omega_hz"} & set(table) else {"omega"}
     if lacking or table.empty or table[list(_TEXT[:3])].isna().any(axis=None):
         raise InputError(
-            f"{path} needs subject, session, roi, a, omega and chisq in every row; it lacks {some(sorted(lacking)) or 'some'}."
+            f"{path} needs subject, session, roi, a, omega and chisq in every row; it lacks "
+            f"{some(sorted(lacking)) or 'some'}."
         )
     table["frequency"] = table.omega / (2 * np.pi * tr_s) if "omega" in table else table.omega_hz
     if "omega_hz" in table and (np.abs(table.frequency / table.omega_hz - 1) > 0.01).any():
@@ -160,8 +163,8 @@ def _atlas(region_names: list[str], known: Atlas | None) -> Atlas:
         networks = []
     elif "Subcortex" in networks:
         LOGGER.warning(
-            "UKF-MDD's subcortical names do not follow the order of the Melbourne atlas, so they may "
-            "label the wrong structures. They are kept as given."
+            "UKF-MDD's subcortical names do not follow the order of the Melbourne atlas, so they "
+            "may label the wrong structures. They are kept as given."
         )
     coordinates = None
     if known and known.regions.coordinates_mm is not None:
@@ -169,7 +172,8 @@ def _atlas(region_names: list[str], known: Atlas | None) -> Atlas:
         coordinates = np.array([places.get(name, [np.nan] * 3) for name in region_names])
         if np.isnan(coordinates).all():
             raise InputError(
-                f"The atlas {known.name} has none of these regions ({some(region_names, 3)}). Drop --atlas."
+                f"The atlas {known.name} has none of these regions ({some(region_names, 3)}). "
+                "Drop --atlas."
             )
     regions = Regions(region_names, networks, coordinates)
     indices = tuple(range(1, len(regions) + 1))
@@ -208,7 +212,8 @@ def _read_matrices(
                 not (labels and all(labels)) and np.shape(entry) != (size, size)
             ):
                 raise InputError(
-                    f"{path}: {key} is not a matrix of the {size} regions. Give the results of the same atlas."
+                    f"{path}: {key} is not a matrix of the {size} regions. Give the results of "
+                    "the same atlas."
                 )
             labels = labels if labels and all(labels) else [list(regions.names)] * 2
             if unknown := set(labels[0]) - set(regions.names):
@@ -222,7 +227,8 @@ def _read_matrices(
             ).to_numpy()
     if paths and not scans & set(found):
         raise InputError(
-            f"{some(paths)}: no key matches a subject|session of the parameters. Give files of the same study."
+            f"{some(paths)}: no key matches a subject|session of the parameters. Give files of "
+            "the same study."
         )
     return found
 

@@ -1,4 +1,4 @@
-"""A trained decoder: its input scaling, its networks and, in the default recipe, its linear path."""
+"""A trained decoder: its input scaling, its networks and the default recipe's linear path."""
 
 from pathlib import Path
 from typing import Any
@@ -67,7 +67,7 @@ class Classifier(nn.Module):
         self.intercept.copy_(torch.tensor(linear.intercept))
 
     def node_features(self, values: Tensor) -> Tensor:
-        """Guided: a node's weighted correlations, their sum, and every region's weighted response."""
+        """Guided: a node's weighted correlations, their sum, and all weighted responses."""
         size = len(self.mean)
         if not self.recipe.guided:
             return values[..., :size]

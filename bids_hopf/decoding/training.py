@@ -58,7 +58,7 @@ def fit_network(
     recipe: Recipe,
     epochs: int | None,
 ) -> None:
-    """The published recipe sees every view in each epoch; the default one a random view per window."""
+    """The published recipe sees every view each epoch; the default, one per window."""
     device, n_windows = x.device, len(labels)
     truth = torch.tensor(labels, device=device).repeat_interleave(n_views)
     balance = torch.tensor(balancing_weights(labels), dtype=torch.float32, device=device)

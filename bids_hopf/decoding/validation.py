@@ -1,4 +1,4 @@
-"""Cross-validation by participant: every window is predicted once, by a model that never saw them."""
+"""Cross-validation by participant: each is predicted once, by a model that never saw them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ _BURN_IN_S = 100.0
 
 
 def flow_constants(a: Array, step_s: float) -> tuple[Array, Array]:
-    """``growth`` and ``saturation`` of the exact flow ``r' = r growth / sqrt(1 + saturation r^2)``."""
+    """The two constants of the exact flow ``r' = r growth / sqrt(1 + saturation r^2)``."""
     from scipy.special import exprel
 
     return np.exp(a * step_s), 2 * step_s * exprel(2 * a * step_s)

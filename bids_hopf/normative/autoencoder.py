@@ -45,7 +45,7 @@ class Autoencoders(nn.Module):
         self.register_buffer("scaling", torch.ones(2, copies, len(TARGET_WEIGHTS), 1))
 
     def forward(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """``(nodes, 32)`` to codes ``(copies, latent, nodes)`` and targets ``(copies, 7, nodes)``."""
+        """``(nodes, 32)`` to codes and targets, each ``(copies, width, nodes)``."""
         z = self.compress(hidden.T)
         return z, self.expand(dropout(z, 0.3) if self.training else z)
 
@@ -54,7 +54,7 @@ class Autoencoders(nn.Module):
         return (targets.T.contiguous() - self.scaling[0]) / self.scaling[1]
 
     def edge_logits(self, hidden: Tensor, ends: Tensor) -> Tensor:
-        """``ends`` is ``(relations, pairs, 2)``, source first. Gives ``(copies, relations, pairs)``."""
+        """``(relations, pairs, 2)`` nodes, source first, to ``(copies, relations, pairs)``."""
         pairs = hidden[ends]
         if self.decoupled:
             inputs = (pairs[:, :, 0] - pairs[:, :, 1]).abs().mT

@@ -99,7 +99,7 @@ class Calibration:
 def _scaled(
     raw: dict[str, Array], scaling: dict[str, Array], found: Deviations
 ) -> dict[str, Array]:
-    """In SDs of the controls. A run unlike theirs in length loses the terms that length would fake."""
+    """In SDs of the controls. A run of unusual length loses the terms that length would fake."""
     scores = {name: (values - scaling[name][0]) / scaling[name][1] for name, values in raw.items()}
     trust = np.clip(1 - found["length gap"] / _LENGTH_TOLERANCE, 0, 1)
     fallback = scores.pop("any length")

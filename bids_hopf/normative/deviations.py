@@ -138,7 +138,7 @@ def _scaling(values: Array) -> Array:
 
 
 def _noise_share(controls: Sessions) -> float:
-    """The share of variance that more data would average away, from repeated runs if there are any."""
+    """The share of variance that more data would average away, from any repeated runs."""
     repeated = controls[np.isfinite(controls.run_variance).any(axis=1)]
     if len(repeated) < MIN_CONTROLS_PER_MEASURE:
         return _NOISE_SHARE

@@ -48,8 +48,8 @@ class GraphPlan:
                 )
             if lacking := set(self.relations) - {"distance", *scan.edges}:
                 raise InputError(
-                    f"{scan.participant_id} has no {' or '.join(sorted(lacking))} matrix, which the "
-                    "model needs. Supply it, or train a model without it."
+                    f"{scan.participant_id} has no {' or '.join(sorted(lacking))} matrix, which "
+                    "the model needs. Supply it, or train a model without it."
                 )
 
 

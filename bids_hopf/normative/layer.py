@@ -25,7 +25,7 @@ def _bag_sum(x: Tensor, index: Tensor, offsets: Tensor, weight: Tensor) -> Tenso
 
 
 class _WeightedSum(torch.autograd.Function):
-    """A CSR product whose gradient reuses the batch's sort by source. torch's own sorts each step."""
+    """A CSR product whose gradient reuses the batch's sort by source. torch's sorts anew."""
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, batch: Batch) -> Tensor:

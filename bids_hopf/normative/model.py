@@ -217,7 +217,7 @@ class NormativeModel:
         self.norms = fit(fold >= 0, FOLDS)
         self.calibration, columns = Calibration.fit(found, published, self.scales, first, owner)
         own = np.eye(FOLDS + 1, dtype=bool)[fold]
-        # For the check of overfitting: the same scans, seen by copies that did or did not train on them.
+        # The same scans' errors in the copy that did not train on them, and in those that did.
         self.overfitting = overall[own][first], overall[~own].reshape(len(own), -1).mean(1)[first]
         self.controls = _scores(sessions, columns, found, regional)
 

@@ -20,7 +20,7 @@ def optimise(
     seed: int,
     description: str,
 ) -> Tensor:
-    """Returns the mean loss per epoch. A loss per copy means parameters with a leading copy axis."""
+    """Returns the loss per epoch. With a loss per copy, parameters have a leading copy axis."""
     parameters = list(module.parameters())
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=1e-4, fused=True)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs)

@@ -24,7 +24,7 @@ def process_files(
     space: str | None,
     tr_s: float | None,
 ) -> Record:
-    """Results go to ``scratch`` if given, and otherwise to the job's dataset. A failure is raised."""
+    """Results go to ``scratch`` if given, or else to the job's dataset. A failure is raised."""
     entities = names.parse(source_name)[0]
     if "sub" not in entities and scratch is None:
         raise InputError(

@@ -25,7 +25,8 @@ def decoding_report(
 ) -> tuple[list[str], list[Section]]:
     metrics, predictions = read_json(results.folder / "metrics.json"), results.table("predictions")
     findings = [
-        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were classified."
+        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were "
+        "classified."
     ]
     sections = []
     if "balanced_accuracy" in metrics:
@@ -34,10 +35,7 @@ def decoding_report(
         rows = [
             (
                 name,
-                *(
-                    interval(metrics[prefix + key], *metrics[f"{prefix}{key}_ci"])
-                    for key in ("balanced_accuracy", "auc")
-                ),
+                *(_with_interval(metrics, prefix + key) for key in ("balanced_accuracy", "auc")),
             )
             for prefix, name in _MODELS.items()
             if f"{prefix}auc" in metrics
@@ -54,7 +52,8 @@ def decoding_report(
                 gallery.add(
                     "confusion",
                     _confusion(metrics, known, results.summary["Null"]),
-                    "Left: counts, shaded by share of the true class. Right: accuracy under permuted labels.",
+                    "Left: counts, shaded by share of the true class. Right: accuracy under "
+                    "permuted labels.",
                 ),
                 metrics["permutation_test"],
             )
@@ -72,27 +71,24 @@ def decoding_report(
     return findings, sections
 
 
+def _with_interval(metrics: dict[str, Any], key: str) -> str:
+    return interval(metrics[key], *metrics[f"{key}_ci"])
+
+
 def _findings(metrics: dict[str, Any], summary: dict[str, Any]) -> list[str]:
-    p_value, classes = metrics["p_value"], " and ".join(summary["Classes"])
-    verdict = (
-        "were decoded, without a test"
-        if p_value is None
-        else "can be told apart"
-        if p_value < 0.05
-        else "could not be told apart reliably"
-    )
-    accuracy = interval(metrics["balanced_accuracy"], *metrics["balanced_accuracy_ci"])
+    verdict, test = "were decoded, without a test", ""
+    if (p_value := metrics["p_value"]) is not None:
+        verdict = "can be told apart" if p_value < 0.05 else "could not be told apart reliably"
+        test = f" (p = {p_value:.2g})"
     lines = [
-        f"The classes {classes} {verdict}: balanced accuracy {accuracy}, where chance is {metrics['chance']:.2f}"
-        + ("." if p_value is None else f" (p = {p_value:.2g}).")
+        f"The classes {' and '.join(summary['Classes'])} {verdict}: balanced accuracy "
+        f"{_with_interval(metrics, 'balanced_accuracy')}, where chance is "
+        f"{metrics['chance']:.2f}{test}."
     ]
     if "baseline_auc" in metrics:
-        lines.append(
-            f"A logistic baseline on the same folds reaches {interval(metrics['baseline_balanced_accuracy'], *metrics['baseline_balanced_accuracy_ci'])}."
-        )
-    pooled = interval(
-        metrics["subject_balanced_accuracy"], *metrics["subject_balanced_accuracy_ci"]
-    )
+        baseline = _with_interval(metrics, "baseline_balanced_accuracy")
+        lines.append(f"A logistic baseline on the same folds reaches {baseline}.")
+    pooled = _with_interval(metrics, "subject_balanced_accuracy")
     return [*lines, f"With one answer per participant and class, the decoder reaches {pooled}."]
 
 

@@ -38,7 +38,8 @@ def normative_report(
                 gallery.add(
                     "intervention",
                     figures.forest(tests, _TRIAL),
-                    "Change in the active arm minus change in the comparator, with 95% intervals. A negative score change is towards the controls.",
+                    "Change in the active arm minus change in the comparator, with 95% "
+                    "intervals. A negative score change is towards the controls.",
                 ),
                 gallery.add(
                     "trajectories",
@@ -60,8 +61,9 @@ def normative_report(
     if model := summary.get("Model"):
         r2, sizes = model["PretrainingR2"], model["Parameters"]
         text = (
-            f"The encoder has {sizes[0]:,} parameters and the autoencoder {sizes[1]:,}. On held-out simulations the "
-            f"encoder predicts the true a with R\N{SUPERSCRIPT TWO} {r2[0]:.2f} per region and {r2[1]:.2f} per scan."
+            f"The encoder has {sizes[0]:,} parameters and the autoencoder {sizes[1]:,}. On "
+            f"held-out simulations the encoder predicts the true a with R\N{SUPERSCRIPT TWO} "
+            f"{r2[0]:.2f} per region and {r2[1]:.2f} per scan."
         )
         picture = gallery.add(
             "training",
@@ -73,7 +75,10 @@ def normative_report(
 
 
 def _effect(row: Any, key: str = "p_value") -> str:
-    return f"d = {row.effect_size:.2f}, 95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, p = {getattr(row, key):.2g}"
+    return (
+        f"d = {row.effect_size:.2f}, 95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, p = "
+        f"{getattr(row, key):.2g}"
+    )
 
 
 def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
@@ -91,8 +96,8 @@ def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, An
                 else "did not clearly change"
             )
             lines.append(
-                f"With {trial['active']}, {what} {verdict} relative to {trial['comparator']}. The clearest scale is "
-                f"{best.scale}: {_effect(best, 'p_fdr')} after FDR correction."
+                f"With {trial['active']}, {what} {verdict} relative to {trial['comparator']}. The "
+                f"clearest scale is {best.scale}: {_effect(best, 'p_fdr')} after FDR correction."
             )
     baselines = {
         row.contrast: row for row in whole[whole.analysis == "separation_baseline"].itertuples()
@@ -104,11 +109,13 @@ def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, An
             else "does not clearly differ from"
         )
         lines.append(
-            f"The group {row.contrast} (n = {row.n_a:.0f}) {verdict} the controls (n = {row.n_b:.0f}): {_effect(row)}."
+            f"The group {row.contrast} (n = {row.n_a:.0f}) {verdict} the controls (n = "
+            f"{row.n_b:.0f}): {_effect(row)}."
         )
         if plain := baselines.get(row.contrast):
             lines.append(
-                f"Its AUC is {row.auc:.2f}. A plain z-score baseline gives {plain.auc:.2f} ({_effect(plain)})."
+                f"Its AUC is {row.auc:.2f}. A plain z-score baseline gives {plain.auc:.2f} "
+                f"({_effect(plain)})."
             )
     if model := summary.get("Model"):
         others = (
@@ -119,18 +126,22 @@ def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, An
         if len(others) == 1:
             one = others.iloc[0]
             lines.append(
-                f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} of the controls, p = {one.p_value:.2g}."
+                f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} "
+                f"of the controls, p = {one.p_value:.2g}."
             )
         elif len(others):
             lines.append(
-                f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at most 0.05; chance would give {0.05 * len(others):.1f}."
+                f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at "
+                f"most 0.05; chance would give {0.05 * len(others):.1f}."
             )
         lines.append(
-            f"The norms come from {model['Controls']} controls, so the smallest possible individual p-value is {model['SmallestPValue']:.2g}."
+            f"The norms come from {model['Controls']} controls, so the smallest possible "
+            f"individual p-value is {model['SmallestPValue']:.2g}."
         )
         if flagged := int(sessions.outlier.sum()):
             lines.append(
-                f"Sessions over 6 SD from the controls: {flagged}. They are kept, and the main tests are repeated without them below."
+                f"Sessions over 6 SD from the controls: {flagged}. They are kept, and the main "
+                "tests are repeated without them below."
             )
     return lines
 
@@ -165,7 +176,8 @@ def _score_sections(
             gallery.add(
                 "scores",
                 figures.distributions(people),
-                "One point per person, with the median. Controls are scored by models that never saw them.",
+                "One point per person, with the median. Controls are scored by models that never "
+                "saw them.",
             ),
             gallery.add(
                 "separation",
@@ -197,7 +209,8 @@ def _score_sections(
                 ],
                 top.itertuples(index=False),
             ),
-            "Is the circuit over-represented among the most deviant regions? Trust the permutation p-value: regions are not independent."
+            "Is the circuit over-represented among the most deviant regions? Trust the "
+            "permutation p-value: regions are not independent."
             if len(enriched)
             else None,
             Listing(
@@ -208,13 +221,15 @@ def _score_sections(
         Section(
             "Can the scores be believed?",
             *(
-                f"In the controls, {share:.1%} of regional z-scores of a lie beyond 1.96; 5% is expected."
+                f"In the controls, {share:.1%} of regional z-scores of a lie beyond 1.96; 5% is "
+                "expected."
                 for share in regional
             ),
             gallery.add(
                 "calibration",
                 figures.calibration(sessions, a_z),
-                "Left: the controls' regional z-scores should follow the curve. Right: a group above the diagonal has more small p-values than chance.",
+                "Left: the controls' regional z-scores should follow the curve. Right: a group "
+                "above the diagonal has more small p-values than chance.",
             ),
             gallery.add(
                 "confounds",

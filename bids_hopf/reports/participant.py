@@ -42,8 +42,9 @@ def _run_section(record: Record) -> Section:
 
     flags = Counter(read_table(record.file("params")).text("flag"))
     text = (
-        f"{flags['ok']} regions were fitted without remark, {flags['noise']} cannot be told from white "
-        f"noise, {flags['bound']} sit at a bound of the fit, and {flags['missing']} are missing."
+        f"{flags['ok']} regions were fitted without remark, {flags['noise']} cannot be told from "
+        f"white noise, {flags['bound']} sit at a bound of the fit, and {flags['missing']} are "
+        "missing."
     )
     if read_json(sidecar_of(record.file("params")))["InputBand"]:
         low, high = record.method["hopf_band"]

@@ -45,7 +45,8 @@ def run_pictures(record: Record) -> list[Picture | None]:
             gallery.add(
                 "atlas",
                 _overlay(record, preview, regions),
-                "Region borders over the mean image should follow the grey matter. Below: each region's coverage.",
+                "Region borders over the mean image should follow the grey matter. Below: each "
+                "region's coverage.",
             ),
             gallery.add(
                 "carpet",
@@ -55,13 +56,15 @@ def run_pictures(record: Record) -> list[Picture | None]:
             gallery.add(
                 "matrices",
                 _matrices(record, regions),
-                "Connectivity, ordered by network, without the diagonal. In MVAR a row is the target.",
+                "Connectivity, ordered by network, without the diagonal. In MVAR a row is the "
+                "target.",
             ),
             gallery.add("dynamics", brain.figure(maps), f"The Hopf parameters. {brain.how}"),
             gallery.add(
                 "spectra",
                 _spectra(record, regions, parameters),
-                "Observed power and the fitted damped oscillator, in three regions chosen by their misfit.",
+                "Observed power and the fitted damped oscillator, in three regions chosen by "
+                "their misfit.",
             ),
         ]
 

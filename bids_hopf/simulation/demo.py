@@ -51,8 +51,9 @@ def _human(folder: Path, seed: int) -> tuple[bool, str]:
     top = ranks.query("level == 'network' and rank == 1").name.iloc[0]
     found = bool(test.p_value < 0.05 and test.effect_size > 0 and top == truth["planted_network"])
     return found, (
-        f"The change planted in the patients' {truth['planted_network']} network was {'found' if found else 'NOT found'}: "
-        f"d = {test.effect_size:.2f}, p = {test.p_value:.2g}, and the most deviant network is {top}."
+        f"The change planted in the patients' {truth['planted_network']} network was "
+        f"{'found' if found else 'NOT found'}: d = {test.effect_size:.2f}, p = "
+        f"{test.p_value:.2g}, and the most deviant network is {top}."
     )
 
 
@@ -75,7 +76,8 @@ def _mouse(folder: Path, seed: int) -> tuple[bool, str]:
     planted = read_json(data / "ground_truth.json")["planted_regions"]
     found = metrics["p_value"] < 0.05
     return found, (
-        f"The difference planted between 3 Hz and 15 Hz in the mice was {'found' if found else 'NOT found'}: balanced accuracy "
-        f"{metrics['balanced_accuracy']:.2f}, p = {metrics['p_value']:.2g}, with {top.isin(planted).sum()} of "
-        f"{len(planted)} planted regions among the 15 most salient."
+        "The difference planted between 3 Hz and 15 Hz in the mice was "
+        f"{'found' if found else 'NOT found'}: balanced accuracy "
+        f"{metrics['balanced_accuracy']:.2f}, p = {metrics['p_value']:.2g}, with "
+        f"{top.isin(planted).sum()} of {len(planted)} planted regions among the 15 most salient."
     )

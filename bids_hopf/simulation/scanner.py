@@ -41,7 +41,7 @@ class Grid:
     def write_bold(
         self, path: Path, series: Array, elsewhere: Array, tr_s: float, rng: np.random.Generator
     ) -> None:
-        """``elsewhere`` is the signal of brain voxels in no region. Both are in SDs of the signal."""
+        """``elsewhere`` is the signal of brain voxels in no region. Both are in SDs."""
         inside = np.flatnonzero(self.brain.ravel(order="F"))
         region = self.positions.ravel(order="F")[inside]
         values = (
@@ -70,7 +70,7 @@ def slow_noise(n_frames: int, count: int, rng: np.random.Generator, memory: floa
 def head_motion(
     n_frames: int, threshold_mm: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
-    """Six parameters and their framewise displacement: a drift, and a few jerks over the threshold."""
+    """Six parameters and their framewise displacement: a drift, and a few large jerks."""
     steps = rng.uniform(0.02, 0.06) * rng.standard_normal((n_frames, 6))
     jerks = rng.random(n_frames) < rng.uniform(0, 0.05)
     steps[jerks] += 0.5 * rng.standard_normal((jerks.sum(), 6))

@@ -1,4 +1,4 @@
-"""Accuracy of held-out predictions, its interval, and label permutations that respect the design."""
+"""Accuracy of held-out predictions, its interval, and permutations that respect the design."""
 
 from collections.abc import Callable, Sequence
 

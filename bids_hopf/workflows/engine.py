@@ -54,10 +54,24 @@ def is_local(plugin: Plugin) -> bool:
     return plugin[0] in _LOCAL
 
 
+class _LogsCrashes:
+    """Nipype's own report fails for a job that left no result, which would abandon the others."""
+
+    def _report_crash(self, node: pe.Node, result: dict[str, Any] | None = None) -> str:
+        details = "".join((result or {}).get("traceback") or "")
+        LOGGER.debug(f"{node.fullname} crashed: {details}")
+        return details
+
+
 class _MultiProc(plugins.MultiProcPlugin):
+    """Nipype's would wait for ever for a worker that was killed."""
+
+    killed = False
+
     def _async_callback(self, future: Future[Any]) -> None:
-        """Nipype would wait for ever for a worker that was killed."""
-        if not future.cancelled() and not future.exception():
+        if future.cancelled() or future.exception():
+            self.killed = True
+        else:
             super()._async_callback(future)
 
     def _get_result(self, taskid: int) -> Any:
@@ -106,17 +120,18 @@ def run_workflow(
     logging.getLogger("nipype").handlers = [relay]
     logging.getLogger("nipype").propagate = False
     arguments = arguments | {"status_callback": listen}
-    runner: Any = name
+    base = getattr(plugins, f"{name}Plugin")
     if name == "MultiProc":
         os.register_at_fork(after_in_child=_tie_to_parent)
         gc.freeze()  # MultiProc collects garbage at every poll
-        runner = _MultiProc({"mp_context": "fork"} | arguments)
+        base, arguments = _MultiProc, {"mp_context": "fork"} | arguments
+    runner = type(f"{name}Plugin", (_LogsCrashes, base), {})(plugin_args=arguments)
     try:
-        workflow.run(runner, arguments)
-    except Exception as error:  # Nipype's crash reporting can itself fail, in many ways
+        workflow.run(runner)
+    except Exception as error:  # whatever a node or the scheduler raised
         LOGGER.debug("The workflow stopped", exc_info=True)
         cause = error if isinstance(error, OSError) else "see the log, or repeat with -v"
-        if isinstance(error, BrokenProcessPool):
+        if getattr(runner, "killed", False) or isinstance(error, BrokenProcessPool):
             cause = "a worker was killed, perhaps for lack of memory"
         LOGGER.error(f"A job did not finish: {cause}. Run the same command again to go on.")
         return False

@@ -68,7 +68,10 @@ def test_an_exclusion_is_no_failure_unless_nothing_is_left(study):
 
 
 def test_help_loads_no_scientific_library():
-    code = "import sys, bids_hopf.cli.app as app; app.build_parser().format_help(); print(sorted(sys.modules))"
+    code = (
+        "import sys, bids_hopf.cli.app as app; app.build_parser().format_help(); "
+        "print(sorted(sys.modules))"
+    )
     loaded = run(command=[sys.executable, "-c", code])
     assert not any(f"'{name}'" in loaded for name in ("numpy", "nipype", "torch", "pandas"))
 

@@ -151,10 +151,9 @@ def test_one_participants_job_lists_nobody_elses_folder(study, monkeypatch):
         study.add(f"sub-0{i}_task-rest")
     opened = []
     for name in ("scandir", "listdir"):
+        real = getattr(os, name)
         monkeypatch.setattr(
-            os,
-            name,
-            lambda path=".", real=getattr(os, name): opened.append(str(path)) or real(path),
+            os, name, lambda path=".", real=real: opened.append(str(path)) or real(path)
         )
     assert len(study.process("--participant-label", "02")) == 1
     assert any("sub-02" in path for path in opened)

@@ -159,7 +159,7 @@ AUDITED = """
 import json, os, sys
 log = os.open(sys.argv.pop(1), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 def hook(event, args):
-    writes = event == "open" and isinstance(args[0], (str, os.PathLike)) and args[2] & (os.O_WRONLY | os.O_RDWR)
+    writes = event == "open" and not isinstance(args[0], int) and args[2] & os.O_ACCMODE
     if writes or event == "os.mkdir":
         os.write(log, json.dumps(["write", os.path.abspath(args[0])]).encode() + b"\\n")
     if event in ("socket.connect", "socket.getaddrinfo", "socket.gethostbyname", "socket.sendto"):
