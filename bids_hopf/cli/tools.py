@@ -36,7 +36,9 @@ def build_parser() -> Parser:
         if name != "fetch-atlas":
             own.add_argument("out", metavar="OUT", type=absolute_path, help="A new folder.")
         if name in ("demo", "simulate"):
-            own.add_argument("--random-seed", dest="seed", type=at_least(0, int), default=0)
+            own.add_argument(
+                "--random-seed", dest="seed", type=at_least(0, int), default=0, help="Default: 0."
+            )
         if name != "demo":
             own.add_argument(
                 "--atlas-dir", type=absolute_path, help="Where named atlases are kept."
@@ -45,7 +47,7 @@ def build_parser() -> Parser:
 
     command("demo", _demo, "Simulate two small studies, and run both levels and both analyses.")
     simulate = command("simulate", _simulate, "Write a simulated fMRIPrep or RABIES study.")
-    simulate.add_argument("--species", choices=SPECIES, default="human")
+    simulate.add_argument("--species", choices=SPECIES, default="human", help="Default: human.")
     simulate.add_argument("--atlas", help="The atlas to paint into. Default: a simulated one.")
     simulate.add_argument("--controls", type=at_least(0, int), help="Human. Default: 24.")
     simulate.add_argument("--patients", type=at_least(0, int), help="Human. Default: 12.")
