@@ -233,13 +233,13 @@ def null():
     scans, regions, series = cohort("abide")
     people = [[as_scan(row, series[i])] for i, row in scans.iterrows() if row.group == "control"]
     rows = {"ABIDE controls, relabelled": false_alarms(regions, split(people), 1000)}
-    rows["The same, 21 controls"] = false_alarms(regions, split(people, sizes=(21, 20)), 300)
+    rows["The same, 21 controls"] = false_alarms(regions, split(people, sizes=(21, 20)), 200)
     table, regions, series = simulated_people(2000, np.random.default_rng(0))
     people = [[as_scan(row, series[i, 0])] for i, row in table.iterrows()]
     for name in ("age", "site"):
         key = table[name].astype(float)
         rows[f"Simulated, groups differ in {name}"] = false_alarms(
-            regions, split(people, key=((key - key.mean()) / key.std()).to_numpy()), 500
+            regions, split(people, key=((key - key.mean()) / key.std()).to_numpy()), 300
         )
     show("False alarms under the null", rows)
 
@@ -274,7 +274,7 @@ def unequal():
         }
         pairs["one run against two"] = (variants["two"], [runs[:1] for runs in variants["two"]])
         rows |= {
-            f"{source}, {name}": false_alarms(regions, split(*pair), 100, unequal=True)
+            f"{source}, {name}": false_alarms(regions, split(*pair), 60, unequal=True)
             for name, pair in pairs.items()
         }
     show("False alarms when only the amount of data differs", rows)

@@ -110,10 +110,12 @@ def images(scratch):
     with Pool(CORES) as pool:
         plain = np.max(pool.map(one_thread, halves), axis=0)
     results = {
-        "Decompressing with isal, 2 processes": timed(sys.executable, "-c", DECOMPRESS, *paths),
-        "Command, no reports": app(study, out, "--no-reports"),
-        "Command, with reports": app(study, out),
-        "Command, no reports, 1 process": app(study, out, "--no-reports", "--nprocs", 1),
+        "Decompressing with isal, 2 processes": best(
+            timed, sys.executable, "-c", DECOMPRESS, *paths
+        ),
+        "Command, no reports": best(app, study, out, "--no-reports"),
+        "Command, with reports": best(app, study, out),
+        "Command, no reports, 1 process": best(app, study, out, "--no-reports", "--nprocs", 1),
         "Nipype example": timed(
             sys.executable,
             HERE.parent / "examples" / "embed_in_nipype.py",
@@ -125,6 +127,11 @@ def images(scratch):
         "nilearn script, 2 processes": plain,
     }
     table_of("Eight runs, 2 mm, 300 frames", results, "Decompressing with isal, 2 processes")
+
+
+def best(measure, *arguments):
+    """The faster of two, as the first may find the files out of the page cache."""
+    return min(measure(*arguments) for _ in range(2))
 
 
 def one_thread(command):

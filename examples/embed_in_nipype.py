@@ -45,6 +45,7 @@ def main(study: Path, results: Path, atlas: str) -> None:
     with tempfile.TemporaryDirectory() as work:
         workflow = Workflow(name="study_wf", base_dir=work)
         workflow.connect([(init_preprocessing_wf(study), hopf, links)])
+        workflow.config["execution"]["poll_sleep_duration"] = 0.05
         workflow.run("MultiProc", {"n_procs": 2})
 
 

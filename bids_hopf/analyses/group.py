@@ -6,6 +6,7 @@ from pathlib import Path
 from bids_hopf import __version__
 from bids_hopf.analyses.cohort import assemble
 from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.errors import InputError
 from bids_hopf.progress import LOGGER, log_to_folder
 from bids_hopf.reports.methods import describe_runs, write_citation
 from bids_hopf.settings import Call
@@ -14,6 +15,11 @@ from bids_hopf.settings import Call
 def run_group_level(call: Call) -> int:
     results = GroupResults(call.output_dir, call.group.analysis_name or call.group.analysis)
     results.check_free()
+    if call.group.model and call.group.model.resolve().is_relative_to(results.folder.resolve()):
+        raise InputError(
+            f"This would replace the analysis that trained the model, in {results.folder}. "
+            "Give another --analysis-name."
+        )
     if not call.execution.reports_only:
         _analyse(call, results)
     if call.execution.dry_run:

@@ -13,8 +13,9 @@ from bids_hopf.analyses.covariates import Covariates, collect, default_names, wa
 from bids_hopf.analyses.normative_results import Scored, write_results
 from bids_hopf.analyses.scans import read_scans
 from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.devices import choose_device
 from bids_hopf.errors import InputError, some
-from bids_hopf.files import read_text
+from bids_hopf.files import fingerprint, read_text
 from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
 from bids_hopf.normative.scans import Scan
 from bids_hopf.regions import Regions
@@ -25,6 +26,7 @@ from bids_hopf.tables import read_table
 def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
     with_trial = design.wants_trial(settings)
+    choose_device(group.device)  # fails now, rather than after reading every scan
     circuit = _read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
@@ -67,16 +69,22 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
             call.execution.random_seed, call.execution.random_seed + 1 + settings.robustness_seeds
         )
         model, scores = _train(call, cohort, circuit, seeds[0], scans, controls, others)
-        model.provenance = _provenance(cohort, covariates)
+        model.provenance = _provenance(cohort, covariates, controls)
         reruns = {
             seed: _train(call, cohort, circuit, seed, scans, controls, others)[1]
             for seed in seeds[1:]
         }
     elif model and settings.recalibrate:
-        model.recalibrate(controls).provenance |= _provenance(cohort, covariates)
+        model.recalibrate(controls).provenance |= _provenance(cohort, covariates, controls)
         scores = Scores.join([model.controls, *([model.score(others)] if others else [])])
     elif model:
         scores = model.score(scans)
+        if controls and _digest(controls) == model.provenance.get("controls"):
+            results.summary["InSample"] = True
+            cohort.warn(
+                "These controls trained the model, so their scores here are too normal and no "
+                "group is tested against them. Their held-out scores are in the original analysis."
+            )
     else:
         cohort.warn(
             "There are no controls and no --model, so nobody is scored: only the parameters are "
@@ -134,7 +142,7 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
             f"The model in {folder} has norms for another circuit. Drop --circuit, or train with "
             "it."
         )
-    now = _provenance(cohort, None)
+    now = _provenance(cohort, None, [])
     for key, label in (("tasks", "task"), ("trs", "TR")):
         if (
             not set(now[key]) <= set(model.provenance.get(key, now[key]))
@@ -174,9 +182,17 @@ def _covariates(call: Call, cohort: Cohort, model: NormativeModel | None) -> Cov
     return collect(cohort, names, site_column)
 
 
-def _provenance(cohort: Cohort, covariates: Covariates | None) -> dict[str, Any]:
+def _digest(controls: list[Scan]) -> str:
+    """One hash of them all, which identifies the set and nobody in it."""
+    return fingerprint(sorted(np.nansum(scan.features).round(4) for scan in controls))
+
+
+def _provenance(
+    cohort: Cohort, covariates: Covariates | None, controls: list[Scan]
+) -> dict[str, Any]:
     return {
         "method": cohort.method,
+        "controls": _digest(controls),
         "site_column": covariates and covariates.site_column,
         "tasks": sorted({record.entities.get("task", "none") for record in cohort.records}),
         "trs": sorted({round(record.quality["tr"], 2) for record in cohort.records}),

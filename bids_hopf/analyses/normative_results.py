@@ -61,7 +61,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         sessions, baseline, log_time, scored.scales, permutations, call.execution.random_seed
     )
     if scores:
-        _test_scores(tests, scored, scores, results.summary["Trained"])
+        _test_scores(tests, scored, scores, results.summary)
         adjusted = pd.DataFrame(list(grouped.covariates), index=sessions.index).assign(
             **{" site": sessions.site.fillna("")}
         )
@@ -110,8 +110,9 @@ def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
     )
 
 
-def _test_scores(tests: Tests, scored: Scored, scores: Scores, trained: bool) -> None:
-    if tests.controls.any():
+def _test_scores(tests: Tests, scored: Scored, scores: Scores, summary: dict[str, Any]) -> None:
+    if tests.controls.any() and not summary.get("InSample"):
+        trained = summary["Trained"]
         tests.separation(scores.z)
         tests.calibration(scores.z, scored.model.overfitting if scored.model and trained else None)
     if scored.trial:

@@ -13,6 +13,7 @@ from bids_hopf.tables import Table, column_key, parse_numbers, read_table
 
 _PARTICIPANT = ("participant_id", "participant", "subject_id", "subject", "sub")
 _SESSION = ("session_id", "session", "ses")
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 _SEXES = {"f": "female", "m": "male"}
 Row = dict[str, str | None]
 
@@ -139,7 +140,7 @@ class Phenotypes:
     def typed(self, name: str, values: Sequence[str | None]) -> list[float | str | None]:
         """Numbers if most values are numbers, and otherwise categories in one spelling."""
         given = [value for value in values if value is not None]
-        numeric = sum(bool(re.match(r"[-+\N{MINUS SIGN}]?[.,]?\d", value)) for value in given)
+        numeric = sum(bool(_NUMBER.fullmatch(value)) for value in given)
         if numeric > len(given) / 2:
             numbers = parse_numbers(values, f"{self.path}, column {name}")
             return [float(number) if np.isfinite(number) else None for number in numbers]

@@ -76,11 +76,8 @@ def fit_hopf(
         raise InputError(f"estimator must be 'spectral' or 'ukf', not {estimator!r}.")
     data = prepare(series, tr_s, kept, confounds)
     passband = resolve_band(data, tr_s, input_band)
-    if estimator == "ukf" and passband and passband.cuts_below_nyquist(tr_s):
-        raise InputError(
-            f"The series are low-passed at {passband.high_hz:g} Hz, which the ukf estimator would "
-            "read as dynamics. Use the spectral estimator, or unfiltered series."
-        )
+    if estimator == "ukf":
+        require_unfiltered(passband, tr_s)
     band_hz = passband.clip(band_hz) if passband else band_hz
     spectrum = _spectrum_to_fit(data, tr_s, band_hz, passband) if data.usable.any() else None
     if spectrum is None:
@@ -104,6 +101,14 @@ def fit_hopf(
         observed_power=data.per_region(spectrum.power, axis=1),
         fitted_power=data.per_region(damped.expected_power, axis=1),
     )
+
+
+def require_unfiltered(passband: PassBand | None, tr_s: float, what: object = "The input") -> None:
+    if passband and passband.cuts_below_nyquist(tr_s):
+        raise InputError(
+            f"{what} is low-passed at {passband.high_hz:g} Hz, which the ukf estimator would "
+            "read as dynamics. Use the spectral estimator, or unfiltered series."
+        )
 
 
 def _spectrum_to_fit(

@@ -12,13 +12,14 @@ from bids_hopf.datasets.discovery import open_run
 from bids_hopf.datasets.layout import sidecar_of, write_described
 from bids_hopf.datasets.records import Record
 from bids_hopf.datasets.run import Recording, Run
+from bids_hopf.dynamics.fit import require_unfiltered
 from bids_hopf.errors import InputError, RunExcluded, some
 from bids_hopf.files import write_bytes, write_json
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.voxels import Parcellated, labels_for, parcellate
 from bids_hopf.signal import confounds
-from bids_hopf.signal.passband import PassBand
-from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM, regress, removed_space
+from bids_hopf.signal.passband import PassBand, resolve_band
+from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM, prepare, regress, removed_space
 from bids_hopf.tables import write_matrix
 
 
@@ -28,6 +29,11 @@ def check(run: Run, job: Job) -> None:
     _regressor_names(run, recording, job)
     if recording.series is None:
         labels_for(run, job)
+    elif job.estimation.hopf_estimator == "ukf":
+        series = np.full((recording.stored.size, recording.series.shape[1]), np.nan)
+        series[recording.stored] = recording.series
+        stated, tr_s = job.estimation.input_band or recording.input_band, recording.tr_s
+        require_unfiltered(resolve_band(prepare(series, tr_s), tr_s, stated), tr_s, run.path)
 
 
 def extract(run: Run, job: Job, record: Record) -> list[Path]:

@@ -135,13 +135,32 @@ def test_a_saved_model_scores_one_patient_alone_and_refuses_what_does_not_fit(pa
     table = write(tmp_path / "p.tsv", case_control().assign(site="new"))
     assert (
         read(
-            group(root, out, "--model", saved, "--participants-file", table, "--recalibrate")
+            group(
+                root,
+                out,
+                "--model",
+                saved,
+                "--participants-file",
+                table,
+                "--recalibrate",
+                "--analysis-name",
+                "local",
+            )
             / "scores.tsv"
         )
         .score[14:]
         .min()
         > 1
     )
+
+
+def test_a_models_own_controls_are_not_used_for_tests_and_its_analysis_is_kept(paths):
+    saved = paths[1] / "group" / "normative" / "model"
+    with pytest.raises(InputError, match="another --analysis-name"):
+        group(*paths, "--model", saved)
+    folder = group(*paths, "--model", saved, "--analysis-name", "again", report=True)
+    assert read(folder / "statistics.tsv").empty
+    assert "These controls trained the model" in " ".join(summary(folder)["Warnings"])
 
 
 def test_messy_tables_give_the_clean_result(paths):
