@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bids_hopf.normative.encoder import WIDTH
-from bids_hopf.normative.layer import dropout
 from bids_hopf.settings import Autoencoder
 
 TARGET_WEIGHTS = (2.0, 1.0, 1.0, 0.5, 0.5, 0.5, 0.5)
@@ -27,8 +26,10 @@ class _Linear(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if x.dim() == 2:  # shared by the copies: one product serves all
-            return (self.weight.flatten(0, 1) @ x).view(*self.bias.shape[:2], -1) + self.bias
-        return self.weight @ x + self.bias
+            return torch.addmm(self.bias.flatten(0, 1), self.weight.flatten(0, 1), x).unflatten(
+                0, self.bias.shape[:2]
+            )
+        return torch.baddbmm(self.bias, self.weight, x)
 
 
 class Autoencoders(nn.Module):
@@ -44,25 +45,34 @@ class Autoencoders(nn.Module):
         self.edge_output = _Linear(n_hidden, 1, copies, n_relations)
         self.register_buffer("scaling", torch.ones(2, copies, len(TARGET_WEIGHTS), 1))
 
-    def forward(self, hidden: Tensor) -> tuple[Tensor, Tensor]:
-        """``(nodes, 32)`` to codes and targets, each ``(copies, width, nodes)``."""
+    def forward(self, hidden: Tensor, keep: Tensor | None = None) -> Tensor:
+        """``(nodes, 32)`` to targets ``(copies, 7, nodes)``. ``keep`` is the bottleneck's dropout."""
         z = self.compress(hidden.T)
-        return z, self.expand(dropout(z, 0.3) if self.training else z)
+        return self.expand(z if keep is None else z * keep)
 
     def standardise(self, targets: Tensor) -> Tensor:
-        """``(nodes, 7)`` to ``(copies, 7, nodes)``."""
-        return (targets.T.contiguous() - self.scaling[0]) / self.scaling[1]
+        """``(7, nodes)`` to ``(copies, 7, nodes)``."""
+        return (targets - self.scaling[0]) * self.scaling[1].reciprocal()
 
-    def edge_logits(self, hidden: Tensor, ends: Tensor) -> Tensor:
-        """``(relations, pairs, 2)`` nodes, source first, to ``(copies, relations, pairs)``."""
-        pairs = hidden[ends]
+    def edge_logits(self, pairs: Tensor) -> Tensor:
+        """``(relations, pairs, 2, 32)``, source first, to ``(copies, relations, pairs)``."""
+        weight, bias = self.edge_hidden.weight, self.edge_hidden.bias
         if self.decoupled:
-            inputs = (pairs[:, :, 0] - pairs[:, :, 1]).abs().mT
+            inputs = (pairs[:, :, 0] - pairs[:, :, 1]).abs()
         else:
-            # Coding the few sampled nodes again is cheaper than a gather's gradient.
-            z = self.compress(pairs.transpose(1, 2).reshape(-1, WIDTH).T)
-            inputs = z.view(*z.shape[:2], len(ends), 2, -1).permute(0, 2, 3, 1, 4).flatten(2, 3)
-        return self.edge_output(functional.elu(self.edge_hidden(inputs)))[:, :, 0]
+            # Coding the two ends and the first layer are both linear, so they fold into one map.
+            halves = weight.reshape(len(weight), -1, self.compress.weight.shape[1])
+            folded = (halves @ self.compress.bias).view(*weight.shape[:3], 2).sum(3, keepdim=True)
+            weight, bias = (
+                (halves @ self.compress.weight).view(*weight.shape[:3], -1),
+                bias + folded,
+            )
+            inputs = pairs.flatten(2)
+        hidden = torch.baddbmm(
+            bias.transpose(0, 1).flatten(1, 2), weight.transpose(0, 1).flatten(1, 2), inputs.mT
+        )
+        hidden = functional.elu(hidden).unflatten(1, (len(weight), -1)).transpose(0, 1)
+        return (hidden * self.edge_output.weight.mT).sum(2) + self.edge_output.bias[..., 0]
 
     def last_copy(self) -> dict[str, Tensor]:
         return {k: v[:, -1:] if k == "scaling" else v[-1:] for k, v in self.state_dict().items()}

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -63,6 +64,15 @@ class Batch:
     row: Tensor
     source_row: Tensor  # (graph, relation, source)
     by_source: tuple[Tensor, Tensor] | None  # edge order and offsets; only for gradients
+
+    @cached_property
+    def edge_sizes(self) -> Tensor:
+        return self.adjacency.values().abs().clamp_min_(0.01)
+
+    @cached_property
+    def edge_keys(self) -> Tensor:
+        """One sorted number per edge, to look pairs up in."""
+        return self.row.long() * self.adjacency.shape[1] + self.adjacency.col_indices()
 
     @property
     def present(self) -> Tensor:

@@ -67,7 +67,7 @@ class RelationalAttention(MessagePassing):
         weight, total = self._edge_weights(x, batch)
         # propagate_type: (x: Tensor, weight: Tensor, batch: Batch)
         summed = self.propagate(batch.adjacency, x=x.reshape(-1, n_in), weight=weight, batch=batch)
-        summed = (summed / total[:, None]).view(n_graphs, n_relations, n_regions, n_in)
+        summed = (summed * total.reciprocal()[:, None]).view(n_graphs, n_relations, n_regions, n_in)
         mixed = self.mix.softmax(0)[:, None, None] * self.weight
         return summed.transpose(1, 2).flatten(2) @ mixed.flatten(0, 1) + self.bias
 
@@ -84,17 +84,15 @@ class RelationalAttention(MessagePassing):
         ends = self.weight @ self.attention[:, :-1].view(n_relations, 2, n_out).mT
         scores = x.unsqueeze(1) @ ends  # (graphs, relations, regions, 2), in the order of rows
         slope = self.attention[:, -1].expand(len(x), n_relations, n_regions)
-        logit = (
-            scores[..., 0].flatten().index_select(0, batch.source_row)
-            + scores[..., 1].flatten().index_select(0, batch.row)
-            + slope.flatten().index_select(0, batch.row) * strength
-        )
+        logit = scores[..., 0].flatten().index_select(0, batch.source_row)
+        logit += scores[..., 1].flatten().index_select(0, batch.row)
+        logit.addcmul_(slope.flatten().index_select(0, batch.row), strength)
         logit = functional.leaky_relu(logit, 0.2)
         peak = torch.segment_reduce(logit.detach(), "max", offsets=offsets, unsafe=True)
-        attention = (logit - peak.index_select(0, batch.row)).exp()
+        attention = (logit - peak.index_select(0, batch.row)).exp_()
         # The peak contributes 1, so the floor matters only in rows without edges.
         total = torch.segment_reduce(attention, "sum", offsets=offsets, unsafe=True).clamp_min(0.5)
-        size = strength.abs().clamp_min(0.01)
+        size = batch.edge_sizes
         return attention * (dropout(size, self.dropout) if self.training else size), total
 
 

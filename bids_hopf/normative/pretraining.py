@@ -1,6 +1,6 @@
 """Pre-training the encoder on simulated scans, and its cache. No real scan is involved."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -18,7 +18,7 @@ from bids_hopf.errors import InputError
 from bids_hopf.files import fingerprint
 from bids_hopf.normative.encoder import Encoder
 from bids_hopf.normative.graphs import GraphPlan, Graphs
-from bids_hopf.normative.optimisation import optimise
+from bids_hopf.normative.optimisation import BATCH_SIZE, optimise
 from bids_hopf.normative.scans import Scan
 from bids_hopf.progress import LOGGER, progress
 from bids_hopf.settings import Autoencoder
@@ -81,12 +81,15 @@ def pretrain(
         error = predicted - torch.stack([truth[i] for i in chosen])
         return error.square().mean() + 0.05 * predicted.relu().mean()
 
+    def epoch() -> Iterator[torch.Tensor]:
+        order = rng.permutation(n_train).tolist()
+        return (loss_of(order[i : i + BATCH_SIZE]) for i in range(0, n_train, BATCH_SIZE))
+
+    rng = np.random.default_rng(seed)
     with seeded(seed, device):
         encoder = Encoder(plan).to(device)
         epochs = settings.pretraining_epochs
-        history = optimise(
-            encoder, loss_of, n_train, epochs, 3e-3, seed, "Pre-training the encoder"
-        )
+        history = optimise(encoder, epoch, epochs, 3e-3, "Pre-training the encoder")
     encoder.requires_grad_(False)
     predicted, true = encoder.predict_a(graphs.batch(range(n_train, len(scans)))), truth[n_train:]
     pairs = ((predicted, true), (predicted.mean(1), true.mean(1)))

@@ -1,5 +1,9 @@
 """Training the autoencoders on controls, and their reconstruction errors."""
 
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -8,13 +12,26 @@ from torch.nn import functional
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.devices import seeded
 from bids_hopf.normative.autoencoder import TARGET_WEIGHTS, Autoencoders
-from bids_hopf.normative.encoder import Encoder
+from bids_hopf.normative.encoder import WIDTH, Encoder
 from bids_hopf.normative.graphs import Batch, Graphs
-from bids_hopf.normative.optimisation import BATCH_SIZE, optimise
+from bids_hopf.normative.layer import dropout
+from bids_hopf.normative.optimisation import BATCH_SIZE, one_ahead, optimise
 from bids_hopf.settings import Autoencoder
 
 # Per graph, relation and step. A sample gives the same expected loss as all the edges.
 _EDGE_SAMPLES = 24
+_NODES_AT_ONCE = 3500
+
+
+@dataclass(frozen=True)
+class _Noisy:
+    """One epoch's view of every graph. All randomness is in here; the first axis is the graph."""
+
+    hidden: Tensor  # (graphs, regions, 32)
+    keep: Tensor  # (graphs, latent, regions): the bottleneck's dropout
+    pairs: Tensor  # (graphs, relations, 2, samples, 2, 32): edges, then non-edges
+    pair_share: Tensor  # (graphs, relations, 2, samples)
+    order: Tensor
 
 
 def train_autoencoders(
@@ -23,25 +40,52 @@ def train_autoencoders(
     """One copy per row of ``trains_on``, which marks its graphs. Also gives the loss per epoch."""
     device = graphs.targets.device
     allowed = torch.tensor(trains_on, dtype=torch.float32, device=device)
-    weights = torch.tensor(TARGET_WEIGHTS, device=device)
+    weights = torch.tensor(TARGET_WEIGHTS, device=device) / len(TARGET_WEIGHTS)
+    known = graphs.targets.isfinite().permute(2, 0, 1).contiguous().float()
+    share = known / known.sum(2, keepdim=True).clamp_min(1)
+    targets = graphs.targets.nan_to_num().permute(2, 0, 1).contiguous()
+    size = max(1, _NODES_AT_ONCE // graphs.n_regions)
+    batches = [
+        graphs.batch(range(i, min(i + size, len(graphs)))) for i in range(0, len(graphs), size)
+    ]
 
-    def loss_of(chosen: list[int]) -> Tensor:
-        batch = graphs.batch(chosen)
-        hidden = encoder(batch.x + 0.1 * torch.randn_like(batch.x), batch).flatten(0, 1)
-        losses = _node_loss(model, hidden, batch, weights)
-        if len(batch.row) and settings.edge_weight:
-            losses = losses + settings.edge_weight * _edge_loss(model, hidden, batch)
-        used = torch.stack([allowed[:, i] for i in chosen], dim=1)
+    def loss_in(noisy: _Noisy, chosen: Tensor) -> Tensor:
+        hidden, keep = noisy.hidden.index_select(0, chosen), noisy.keep.index_select(0, chosen)
+        rebuilt = model(hidden.flatten(0, 1), keep.transpose(0, 1).flatten(1))
+        truth = model.standardise(targets.index_select(1, chosen).flatten(1))
+        losses = _node_loss(rebuilt, truth, share.index_select(1, chosen), weights)
+        if noisy.pairs.numel() and settings.edge_weight:
+            pairs = (part.index_select(0, chosen) for part in (noisy.pairs, noisy.pair_share))
+            losses = losses + settings.edge_weight * _edge_loss(model, *pairs)
+        used = allowed.index_select(1, chosen)
         return (losses * used).sum(1) / used.sum(1).clamp_min(1)
+
+    def epoch() -> Iterator[Tensor]:
+        noisy = next(views)
+        return (loss_in(noisy, chosen) for chosen in noisy.order.split(BATCH_SIZE))
 
     with seeded(seed, device):
         model = Autoencoders(len(trains_on), graphs.n_rows // graphs.n_regions, settings).to(device)
         model.scaling = _target_scaling(graphs.targets, allowed)
         encoder.train()  # its dropout is part of the noise
         epochs = settings.training_epochs
-        history = optimise(model, loss_of, len(graphs), epochs, 1e-3, seed, "Training on controls")
+        with closing(one_ahead(lambda: _noisy(encoder, batches, settings), epochs)) as views:
+            history = optimise(model, epoch, epochs, 1e-3, "Training on controls")
         encoder.eval()
     return model.requires_grad_(False), history
+
+
+def _noisy(encoder: Encoder, batches: list[Batch], settings: Autoencoder) -> _Noisy:
+    """The encoder is frozen, so a whole epoch can pass through it before the first step."""
+    parts = []
+    for batch in batches:
+        hidden = encoder(batch.x + 0.1 * torch.randn_like(batch.x), batch)
+        keep = dropout(hidden.new_ones(len(hidden), settings.latent_size, hidden.shape[1]), 0.3)
+        ends, valid = sample_pairs(batch)
+        pairs = hidden.flatten(0, 1).index_select(0, ends.flatten()).view(*ends.shape, WIDTH)
+        parts.append((hidden, keep, pairs, valid / valid.sum(-1, keepdim=True).clamp_min(1)))
+    hidden, keep, pairs, share = map(torch.cat, zip(*parts, strict=True))
+    return _Noisy(hidden, keep, pairs, share, torch.randperm(len(hidden), device=hidden.device))
 
 
 def _target_scaling(targets: Tensor, allowed: Tensor) -> Tensor:
@@ -54,18 +98,17 @@ def _target_scaling(targets: Tensor, allowed: Tensor) -> Tensor:
     return torch.stack([mean, torch.where(spread > 1e-6, spread, 1)]).float()[..., None]
 
 
-def _node_loss(model: Autoencoders, hidden: Tensor, batch: Batch, weights: Tensor) -> Tensor:
-    """``(copies, graphs)``: weighted MSE, plus the error in each graph's mean and SD of ``a``."""
-    shape = (-1, len(weights), *batch.targets.shape[:2])
-    known = batch.targets.isfinite().permute(2, 0, 1).contiguous().float()
-    share = known / known.sum(2, keepdim=True).clamp_min(1)
-    truth = model.standardise(batch.targets.nan_to_num().flatten(0, 1)).view(shape)
-    rebuilt = model(hidden)[1].view(shape)
-    loss = weights @ ((rebuilt - truth).square() * share).sum(3) / len(weights)
+def _node_loss(rebuilt: Tensor, truth: Tensor, share: Tensor, weights: Tensor) -> Tensor:
+    """``(copies, graphs)``: weighted MSE, plus the error in each graph's mean and SD of ``a``.
+
+    ``share`` is ``(7, graphs, regions)``, and averages over the regions that are present.
+    """
+    rebuilt, truth = rebuilt.view(-1, *share.shape), truth.view(-1, *share.shape)
+    loss = weights @ (functional.mse_loss(rebuilt, truth, reduction="none") * share).sum(3)
     both = torch.stack([rebuilt[:, 0], truth[:, 0]])
     mean = (both * share[0]).sum(3, keepdim=True)
-    spread = (((both - mean).square() * share[0]).sum(3) + 1e-8).sqrt()
-    return loss + 0.1 * ((mean[0] - mean[1])[..., 0].square() + (spread[0] - spread[1]).square())
+    spread = (((both - mean).square() * share[0]).sum(3, keepdim=True) + 1e-8).sqrt()
+    return loss + 0.1 * torch.cat([mean, spread], 3).diff(dim=0).square().sum((0, 3))
 
 
 def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
@@ -74,6 +117,9 @@ def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
     Gives the nodes ``(graphs, relations, 2, samples, 2)``, source first, and which draws are valid.
     """
     n_graphs, size = batch.present.shape
+    if not len(batch.row):
+        none = batch.row.new_empty(n_graphs, 0, 2, _EDGE_SAMPLES, 2)
+        return none, none[..., 0] > 0
     offsets, source = batch.adjacency.crow_indices(), batch.adjacency.col_indices()
     start, end = (bound.view(n_graphs, -1, 1) for bound in (offsets[:-1:size], offsets[size::size]))
     draws = torch.rand(3, *start.shape[:2], _EDGE_SAMPLES, device=source.device)
@@ -85,7 +131,7 @@ def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
 
     sources, targets = (draws[1:] * size).long().clamp_max(size - 1)
     first_row = size * torch.arange(start.numel(), device=source.device).view_as(start)
-    keys = batch.row.long() * (n_graphs * size) + source
+    keys = batch.edge_keys
     wanted = (first_row + targets) * (n_graphs * size) + first_node + sources
     linked = keys[torch.searchsorted(keys, wanted).clamp_max(len(keys) - 1)] == wanted
     others = torch.stack([sources, targets], -1) + first_node[..., None]
@@ -94,12 +140,11 @@ def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
     return torch.stack([edges, others], 2), valid
 
 
-def _edge_loss(model: Autoencoders, hidden: Tensor, batch: Batch) -> Tensor:
+def _edge_loss(model: Autoencoders, pairs: Tensor, share: Tensor) -> Tensor:
     """``(copies, graphs)``: cross-entropy, with edges and non-edges weighing equally."""
-    ends, valid = (part.transpose(0, 1) for part in sample_pairs(batch))
-    logits = model.edge_logits(hidden, ends.flatten(1, 3)).view(-1, *valid.shape)
-    sign = torch.arange(-1, 2, 2, device=hidden.device)[:, None]
-    share = valid / valid.sum(-1, keepdim=True).clamp_min(1)
+    pairs, share = pairs.transpose(0, 1), share.transpose(0, 1)
+    logits = model.edge_logits(pairs.flatten(1, 3)).view(-1, *share.shape)
+    sign = torch.arange(-1, 2, 2, device=pairs.device)[:, None]
     return (functional.softplus(sign * logits) * share).sum(-1).mean((1, 3))
 
 
@@ -117,8 +162,8 @@ def reconstruction_errors(
     for start in range(0, len(graphs), BATCH_SIZE):
         chosen = range(start, min(start + BATCH_SIZE, len(graphs)))
         batch = graphs.batch(chosen)
-        rebuilt = model(encoder(batch.x, batch).flatten(0, 1))[1]
-        errors = (rebuilt - model.standardise(batch.targets.flatten(0, 1))).square()
+        rebuilt = model(encoder(batch.x, batch).flatten(0, 1))
+        errors = (rebuilt - model.standardise(batch.targets.flatten(0, 1).T)).square()
         errors = errors.view(*errors.shape[:2], len(chosen), -1) * weights
         overall.append(errors.nanmean(3).nanmean(1))
         regional += [errors[int(own_copy[i]), :3, i - start].sum(0) for i in chosen]

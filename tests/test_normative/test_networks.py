@@ -104,6 +104,28 @@ def test_sampled_edges_and_non_edges_are_what_they_claim_within_their_graph():
         assert np.any((edges.source == source) & (edges.target == target)) == (kind == 0)
 
 
+def test_the_edge_decoders_read_the_codes_of_source_and_target():
+    torch.manual_seed(0)
+    model, pairs = Autoencoders(2, 3, Autoencoder()), torch.randn(3, 5, 2, 32)
+    for parameter in model.parameters():
+        torch.nn.init.normal_(parameter, std=0.3)
+    z = pairs[2] @ model.compress.weight[1].T + model.compress.bias[1, :, 0]
+    hidden = functional.elu(
+        z.flatten(1) @ model.edge_hidden.weight[1, 2].T + model.edge_hidden.bias[1, 2, :, 0]
+    )
+    expected = hidden @ model.edge_output.weight[1, 2, 0] + model.edge_output.bias[1, 2, 0]
+    torch.testing.assert_close(model.edge_logits(pairs)[1, 2], expected)
+
+
+def test_training_gives_the_same_numbers_with_the_encoder_in_its_own_thread():
+    encoder, graphs, losses = Encoder(PLAN).requires_grad_(False), graphs_of(scans_of(12)), []
+    for threads in (2, 1):
+        torch.set_num_threads(threads)
+        losses.append(train_autoencoders(encoder, graphs, np.ones((1, 12), bool), TINY, 0)[1])
+        assert torch.get_num_threads() == threads
+    assert torch.equal(*losses)
+
+
 @pytest.mark.parametrize("edge_decoder", ["latent", "decoupled"])
 def test_a_copy_learns_nothing_from_its_held_out_graphs(edge_decoder):
     torch.manual_seed(0)
