@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -27,8 +28,14 @@ def column_key(name: str) -> str:
     return re.sub(r"[\s_]+", "_", name.strip().casefold())
 
 
+def same_label(label: str) -> str:
+    """Labels match whatever their letter case, spaces or final full stop, and 1.0 is 1."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(label.casefold().split())).removesuffix(".")
+
+
 def _text(cell: str) -> str | None:
-    cell = cell.strip()
+    # No-break spaces and full-width letters look like the plain ones, so they must match them.
+    cell = unicodedata.normalize("NFKC", cell).strip()
     return None if cell.casefold() in _MISSING_SPELLINGS else as_written(cell)
 
 
@@ -94,6 +101,8 @@ def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
             raise InputError(
                 f"{where}: {cell!r} is not a number. Correct it, or write n/a."
             ) from None
+    if np.isinf(values).any():
+        raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
     return values
 
 

@@ -53,6 +53,7 @@ def test_a_table_reads_the_same_however_it_was_saved(
         (b"id\tx\tx\na\t1\t2\n", "two columns"),
         ("id\tx\n".encode("utf-16"), "UTF-8"),
         (b"", "empty"),
+        (b"id\tx\na\tinf\n", "infinite"),
     ],
 )
 def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, content, message):

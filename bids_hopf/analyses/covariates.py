@@ -10,10 +10,9 @@ import pandas as pd
 from scipy import stats
 
 from bids_hopf.analyses.cohort import Cohort
-from bids_hopf.datasets.phenotypes import same_label
 from bids_hopf.settings import Group
 from bids_hopf.statistics.effects import cohens_d
-from bids_hopf.tables import column_key
+from bids_hopf.tables import column_key, same_label
 
 _MEASURED = ("mean_fd", "kept_time", "tr")
 _SMALL_EFFECT = 0.3

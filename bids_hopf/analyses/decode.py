@@ -14,7 +14,6 @@ from bids_hopf.analyses.maps import write_maps
 from bids_hopf.analyses.windows import Labelled, build_graphs, read_labels, shared_regions
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.datasets.group_results import GroupResults
-from bids_hopf.datasets.phenotypes import same_label
 from bids_hopf.decoding.classifier import Classifier
 from bids_hopf.decoding.validation import Cases, HeldOut, cross_validate, fit_decoder, folds_of
 from bids_hopf.devices import choose_device
@@ -23,6 +22,7 @@ from bids_hopf.files import write_json
 from bids_hopf.progress import progress
 from bids_hopf.settings import Call
 from bids_hopf.storage import MODEL_FILES
+from bids_hopf.tables import same_label
 
 _MOST_CLASSES = 20
 

@@ -8,9 +8,9 @@ import pandas as pd
 from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.analyses.covariates import column_values, measured
 from bids_hopf.datasets import names
-from bids_hopf.datasets.phenotypes import same_label
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Normative
+from bids_hopf.tables import same_label
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,6 @@ from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import DEFAULT_PERMUTATIONS, Call
 from bids_hopf.statistics.effects import cohens_d
 from bids_hopf.storage import MODEL_FILES
-from bids_hopf.tables import parse_numbers
 
 _KEYS = ["participant_id", "session_id"]
 _OUTLIER_SD = 6
@@ -69,9 +68,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
             text = cohort.phenotypes.required(
                 name, [cohort.entities[i] for i in first_runs], "--associate"
             )
-            tests.association(
-                name, parse_numbers(text, f"{cohort.phenotypes.path}, column {name}"), adjusted
-            )
+            tests.association(name, cohort.phenotypes.numbers(name, text), adjusted)
     if scored.trial:
         tests.parameter_change(scored.trial, a)
 

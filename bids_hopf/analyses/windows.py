@@ -9,14 +9,14 @@ from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.analyses.design import one_spelling
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.datasets.layout import sidecar_of
-from bids_hopf.datasets.phenotypes import Event, read_events, same_label
+from bids_hopf.datasets.phenotypes import Event, read_events
 from bids_hopf.datasets.records import Record
 from bids_hopf.decoding.graphs import MIN_WINDOW_FRAMES, Graphs, Window
 from bids_hopf.errors import InputError, some
 from bids_hopf.files import read_json
 from bids_hopf.progress import tracked
 from bids_hopf.settings import Decoding
-from bids_hopf.tables import column_key
+from bids_hopf.tables import column_key, same_label
 
 _ENTITY_TARGETS = {"task": "task", "session": "ses", "session_id": "ses"}
 

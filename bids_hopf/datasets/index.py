@@ -75,6 +75,6 @@ def _matches(label: str | None, wanted: object) -> bool:
     """As in pybids: null is absent, "*" is present, and a number ignores leading zeros."""
     if wanted is None or label is None:
         return wanted is label
-    if isinstance(wanted, int):
+    if isinstance(wanted, int | float):
         return label.isdigit() and int(label) == wanted
-    return wanted in ("*", label)
+    return str(wanted).strip() in ("*", label)

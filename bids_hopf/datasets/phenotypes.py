@@ -7,20 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from bids_hopf.arrays import Array
 from bids_hopf.datasets import names
 from bids_hopf.errors import InputError, some
-from bids_hopf.tables import Table, column_key, parse_numbers, read_table
+from bids_hopf.tables import Table, column_key, parse_numbers, read_table, same_label
 
 _PARTICIPANT = ("participant_id", "participant", "subject_id", "subject", "sub")
 _SESSION = ("session_id", "session", "ses")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 _SEXES = {"f": "female", "m": "male"}
 Row = dict[str, str | None]
-
-
-def same_label(label: str) -> str:
-    """Labels match whatever their letter case and spaces, and 1.0 is 1."""
-    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(label.casefold().split()))
 
 
 def _rows(table: Table) -> list[Row]:
@@ -100,12 +96,18 @@ class Phenotypes:
 
     def _session_rows(self, entities: names.Entities) -> list[Row]:
         path = self._applicable(entities, "sessions") if "ses" in entities else None
-        return [
+        rows = [
             row
             for row in (self._table_rows(path, _SESSION) if path else ())
             if names.bare(row[""] or "", "ses").casefold() == entities["ses"].casefold()
             if self.key(row.get("participant_id") or entities["sub"]) == self.key(entities["sub"])
         ]
+        if any(row != rows[0] for row in rows):
+            raise InputError(
+                f"{path} has several rows for sub-{entities['sub']}, ses-{entities['ses']}. "
+                "Keep one, with its participant_id if the table covers several people."
+            )
+        return rows
 
     def _scan_rows(self, entities: names.Entities) -> list[Row]:
         path, matches = self._applicable(entities, "scans"), []
@@ -137,12 +139,18 @@ class Phenotypes:
             )
         return values
 
+    def numbers(self, name: str, values: Sequence[str | None]) -> Array:
+        holders = [
+            path for path, rows in self._tables.items() if rows and column_key(name) in rows[0]
+        ]
+        return parse_numbers(values, f"{some(holders, 2) or self.path}, column {name}")
+
     def typed(self, name: str, values: Sequence[str | None]) -> list[float | str | None]:
         """Numbers if most values are numbers, and otherwise categories in one spelling."""
         given = [value for value in values if value is not None]
         numeric = sum(bool(_NUMBER.fullmatch(value)) for value in given)
         if numeric > len(given) / 2:
-            numbers = parse_numbers(values, f"{self.path}, column {name}")
+            numbers = self.numbers(name, values)
             return [float(number) if np.isfinite(number) else None for number in numbers]
         aliases = _SEXES if column_key(name) in ("sex", "gender") else {}
         return [value and aliases.get(same_label(value), same_label(value)) for value in values]

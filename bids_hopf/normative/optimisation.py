@@ -28,6 +28,7 @@ def optimise(
     optimiser = torch.optim.AdamW(parameters, rate, weight_decay=1e-4, fused=True)
     schedule, history = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs), []
     module.train()
+    torch.set_flush_denormal(True)  # vanishing attention weights are otherwise slow on a CPU
     for _ in tracked(range(epochs), description):
         losses = []
         for loss in epoch():
@@ -41,6 +42,7 @@ def optimise(
             losses.append(loss.detach())
         schedule.step()
         history.append(torch.stack(losses).mean(0))
+    torch.set_flush_denormal(False)
     module.eval()
     return torch.stack(history)
 

@@ -146,6 +146,19 @@ def test_datalad_links(study, tmp_path):
     assert f"datalad get {second}" in absent.reason
 
 
+@pytest.mark.parametrize("labels", [(), ("--participant-label", "01")])
+def test_hidden_and_linked_folders_on_the_way_do_not_matter(study, tmp_path, labels):
+    study.root = tmp_path / ".cache" / "anat" / "real"
+    study.add()
+    (study.root / "sub-01").symlink_to((study.root / "sub-01").rename(tmp_path / "elsewhere"))
+    (tmp_path / "link").symlink_to(study.root)
+    for root in (study.root, tmp_path / "link"):
+        (record,) = participant(
+            root, tmp_path / f"out-{root.name}", "--atlas", study.atlas, *labels
+        )
+        assert (record.status, record.source[:19]) == ("included", "bids:source:sub-01/")
+
+
 def test_one_participants_job_lists_nobody_elses_folder(study, monkeypatch):
     for i in range(1, 4):
         study.add(f"sub-0{i}_task-rest")
