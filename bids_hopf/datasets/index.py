@@ -41,8 +41,10 @@ def functional_files(root: Path, selection: Selection, suffixes: list[str]) -> l
         indexer = BIDSLayoutIndexer(validate=False, ignore=skipped, index_metadata=False)
         with warnings.catch_warnings(action="ignore"):
             layout = BIDSLayout(folder, validate=False, indexer=indexer, config="bids")
-        found |= set(layout.get(suffix=suffixes, datatype="func", return_type="filename"))
-    return sorted(path for path in map(Path, found) if "sub" in parse(path.name)[0])
+        found |= set(layout.get(suffix=suffixes, return_type="filename"))
+    # pybids would take the datatype from any folder on the way, even above the dataset.
+    paths = (path for path in map(Path, found) if path.parent.name == "func")
+    return sorted(path for path in paths if "sub" in parse(path.name)[0])
 
 
 def selector(selection: Selection) -> Callable[[Entities], bool]:

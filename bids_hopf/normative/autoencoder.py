@@ -46,7 +46,7 @@ class Autoencoders(nn.Module):
         self.register_buffer("scaling", torch.ones(2, copies, len(TARGET_WEIGHTS), 1))
 
     def forward(self, hidden: Tensor, keep: Tensor | None = None) -> Tensor:
-        """``(nodes, 32)`` to targets ``(copies, 7, nodes)``. ``keep`` is the bottleneck's dropout."""
+        """``(nodes, 32)`` to targets ``(copies, 7, nodes)``. ``keep`` is the dropout mask."""
         z = self.compress(hidden.T)
         return self.expand(z if keep is None else z * keep)
 
