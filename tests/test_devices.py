@@ -104,9 +104,7 @@ def test_a_decoder_trains_wholly_on_another_device(decoder, monkeypatch):
         windows_of(people=2),
     )
     values, edges = model.tensors(graphs, np.arange(24))
-    fit_network(
-        model.members[0], model.node_features(values), edges, cases.label, 1, model.recipe, 1
-    )
+    fit_network(model, model.members[0], values, edges, cases.label, 1)
     assert {p.grad.device.type for p in model.members[0].parameters()} == {"meta"}
 
 

@@ -27,7 +27,7 @@ def train_classifier(
     seed: int,
 ) -> Classifier:
     """Train on ``rows`` and their voxel draws. ``linear`` must be fitted to the same rows."""
-    _, n_views, n_regions, n_responses = graphs.response.shape
+    n_regions, n_responses = graphs.response.shape[2:]
     with seeded(seed, device):
         shape = (n_regions, n_responses, len(linear.intercept))
         model = Classifier(settings.decoder, settings.recipe, *shape).to(device)
@@ -36,12 +36,8 @@ def train_classifier(
         if model.recipe.guided:
             sample = values[:: max(1, len(values) // 256)]
             model.input_scale = 1 / model.node_features(sample).std().clamp_min(1e-12)
-        x = torch.cat([model.node_features(part) for part in values.split(256)])
-        del values
         for member in model.members:
-            fit_network(
-                member, x, edges, labels[rows], n_views, model.recipe, settings.decoder_epochs
-            )
+            fit_network(model, member, values, edges, labels[rows], settings.decoder_epochs)
     model.eval()
     if model.recipe.guided:
         fitted = model.predict(graphs, rows)
@@ -50,20 +46,20 @@ def train_classifier(
 
 
 def fit_network(
+    model: Classifier,
     network: nn.Module,
-    x: Tensor,
+    values: Tensor,
     edges: Tensor,
     labels: Array,
-    n_views: int,
-    recipe: Recipe,
     epochs: int | None,
 ) -> None:
     """The published recipe sees every view each epoch; the default, one per window."""
-    device, n_windows = x.device, len(labels)
+    device, recipe, n_windows = values.device, model.recipe, len(labels)
+    n_views = len(values) // n_windows
     truth = torch.tensor(labels, device=device).repeat_interleave(n_views)
     balance = torch.tensor(balancing_weights(labels), dtype=torch.float32, device=device)
     one_hot = torch.eye(len(balance), device=device)[truth]
-    per_epoch = n_windows if recipe.guided else len(x)
+    per_epoch = n_windows if recipe.guided else len(values)
     n_batches = max(1, round(per_epoch / recipe.batch_size))
     optimiser, schedule, epochs = _optimiser(network, recipe, epochs, n_batches)
     unit, top_k, consistency = recipe.loss_weights
@@ -73,7 +69,8 @@ def fit_network(
         if recipe.guided:
             order = order * n_views + torch.randint(n_views, order.shape, device=device)
         for batch in order.tensor_split(n_batches):
-            logits, pooled = network(x.index_select(0, batch), edges.index_select(0, batch))
+            x = model.node_features(values.index_select(0, batch))
+            logits, pooled = network(x, edges.index_select(0, batch))
             loss = functional.cross_entropy(logits, truth[batch], weight=balance)
             loss = loss + sum(unit * unit_loss(p) + top_k * top_k_loss(p) for p in pooled)
             loss = loss + consistency * consistency_loss(pooled[0], one_hot[batch])

@@ -27,6 +27,8 @@ def process_run(run: Run, job: Job) -> Record:
                 record = Record.load(job.output_dir, record.path)
             record.status, record.reason = _outcome(run, job, record)
             record.save()
+    except InputError as error:  # its record is damaged, or from a later release
+        record.reason = str(error)
     except OSError as error:
         remedy = (
             "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Correct that"

@@ -274,16 +274,7 @@ def _people(sessions: pd.DataFrame, a_z: Array, regions: Regions) -> Listing:
 
 
 def _test_listing(tests: pd.DataFrame) -> Listing:
-    header = [
-        "Analysis",
-        "Contrast",
-        "Scale",
-        "Measure",
-        "Effect [95%]",
-        "Effect is",
-        "p",
-        "p (FDR)",
-    ]
+    header = ["Analysis", "Contrast", "Scale", "Effect [95%]", "p", "p (FDR)", "Measure"]
     return Listing(
         header,
         [
@@ -291,11 +282,10 @@ def _test_listing(tests: pd.DataFrame) -> Listing:
                 t.analysis,
                 t.contrast,
                 t.scale,
-                t.measure,
                 interval(t.effect_size, t.ci_low, t.ci_high),
-                t.effect_type,
                 t.p_value,
                 t.p_fdr,
+                f"{t.measure} ({t.effect_type})",
             )
             for t in tests.itertuples()
         ],
