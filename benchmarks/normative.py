@@ -274,7 +274,7 @@ def unequal():
         }
         pairs["one run against two"] = (variants["two"], [runs[:1] for runs in variants["two"]])
         rows |= {
-            f"{source}, {name}": false_alarms(regions, split(*pair), 60, unequal=True)
+            f"{source}, {name}": false_alarms(regions, split(*pair), 100, unequal=True)
             for name, pair in pairs.items()
         }
     show("False alarms when only the amount of data differs", rows)

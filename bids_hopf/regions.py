@@ -16,7 +16,7 @@ ONE_NETWORK = "All"
 WHOLE_BRAIN = "whole_brain"
 MAIN_SCALES = (WHOLE_BRAIN, "circuit", "limbic", "subcortical")
 _CIRCUIT = re.compile(
-    r"^[a-z]?(AMY|HIP|NAc|THA)\b|(?i:amygdala|hippocamp|accumbens|thalamus(?<!hypothalamus))"
+    r"^[a-z]?(AMY|HIP|NAc|THA)\b|(?i:amygdala|(?<!para)hippocamp|accumbens|(?<!hypo)thalamus)"
     r"|Default_PFC|Cont_PFCl|SalVentAttn_Med|Default_Temp|Limbic_OFC|Limbic_TempPole"
 )
 _SUBCORTICAL = re.compile("subcort|striatum|pallidum|thalamus", re.IGNORECASE)

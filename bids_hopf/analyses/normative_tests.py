@@ -34,7 +34,7 @@ _OTHER_SCORES = {
 _FEATURES = ("a", "frequency", "chi2")
 # No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
 # is left, in d per unit of log time: for the headline score, and for the other measures.
-HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.45, 1.5
+HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
 
 
 def row_means(values: Array) -> Array:

@@ -129,10 +129,11 @@ def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, An
                 f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} "
                 f"of the controls, p = {one.p_value:.2g}."
             )
-        elif len(others):
+        elif len(others) and (attainable := (model["Controls"] + 1) // 20):
+            expected = len(others) * attainable * model["SmallestPValue"]
             lines.append(
                 f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at "
-                f"most 0.05; chance would give {0.05 * len(others):.1f}."
+                f"most 0.05; chance would give {expected:.1f}."
             )
         lines.append(
             f"The norms come from {model['Controls']} controls, so the smallest possible "
