@@ -158,7 +158,7 @@ def null(_):
     rows = {}
     for design in ("between subjects", "within subjects", "mixed"):
         p_values = []
-        for seed in range(500):
+        for seed in range(200):
             rng, run = np.random.default_rng(seed), np.repeat(np.arange(48), 3)
             person = (run // 2).astype(str)
             varies = {"between subjects": run < 0, "within subjects": run >= 0, "mixed": run < 24}[

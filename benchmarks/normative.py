@@ -198,7 +198,7 @@ def false_alarms(regions, draw, repeats, unequal=False):
     for seed in range(repeats):
         controls, others = draw(np.random.default_rng(seed))
         model = NormativeModel(regions, CHEAP, cache_dir=CACHE).fit(controls)
-        scored = model.score(others).table
+        scored = model.score(others, allow_unknown_levels=True).table
         times = [np.log(Sessions.of(side).paired_time_s).mean() for side in (controls, others)]
         scores = (table.score.to_numpy() for table in (scored, model.controls.table))
         tests.append(

@@ -1,6 +1,6 @@
 """Speed and memory, each beside its baseline from the same run.
 
-python benchmarks/speed.py {images,long,tables,arrays,start,group,scale,decoder}...
+python benchmarks/speed.py {images,long,tables,arrays,start,group,scale,regions,decoder}...
 """
 
 import json
@@ -25,6 +25,7 @@ from bids_hopf import fit_hopf, fit_mvar, phase_locking, simulate
 from bids_hopf.atlases.registry import load_named
 from bids_hopf.atlases.sources import MNI2009
 from bids_hopf.connectivity.correlation import partial_correlation, pearson, shrunk_correlation
+from bids_hopf.datasets.records import read_records
 from bids_hopf.signal.filtering import band_pass
 from bids_hopf.signal.regression import prepare
 from bids_hopf.simulation.human import write_run
@@ -300,13 +301,41 @@ def group(scratch):
     table_of("300 scans of 216 regions", results, next(iter(results)))
 
 
+def copy_participants(study, out, copies):
+    """Links every participant's results under further names, to spare the participant level."""
+    for record in read_records(out):
+        for copy in range(1, copies):
+            new = f"{record.participant_id}x{copy}"
+            (out / new / "func").mkdir(parents=True)
+            for path in record.path.parent.iterdir():
+                target = out / new / "func" / path.name.replace(record.participant_id, new)
+                if path == record.path:
+                    label = record.entities["sub"]
+                    text = path.read_text().replace(f"{record.participant_id}_", f"{new}_")
+                    stored = json.loads(text.replace(f'"sub": "{label}"', f'"sub": "{new[4:]}"'))
+                    target.write_text(json.dumps(stored | {"inputs": {}}))
+                else:
+                    target.hardlink_to(path)
+    people = pd.read_csv(study / "participants.tsv", sep="\t")
+    more = [people.assign(participant_id=people.participant_id + f"x{c}") for c in range(1, copies)]
+    pd.concat([people, *more]).to_csv(study / "participants.tsv", sep="\t", index=False)
+
+
 def scale(scratch):
-    sizes = ((300, 216), (3000, 216), (60, 432), (60, 1000))
+    call = normative(scratch, 300, 216)
+    results = {"300 scans": timed(*call)}
+    copy_participants(call[1], call[2], 10)
+    shutil.rmtree(call[2] / "group")
+    results["3,000 scans"] = timed(*call)
+    table_of("The whole normative group level", results, "300 scans")
+
+
+def regions(scratch):
+    brief = ("--pretraining-graphs", 20, "--pretraining-epochs", 10, "--training-epochs", 20)
     results = {
-        f"{count} scans, {size} regions": timed(*normative(scratch, count, size))
-        for count, size in sizes
+        f"{size} regions": timed(*normative(scratch, 24, size), *brief) for size in (216, 432, 1000)
     }
-    table_of("The whole normative group level", results, next(iter(results)))
+    table_of("24 scans, with a tenth of the simulations and epochs", results, "216 regions")
 
 
 def decoder(scratch):

@@ -1,6 +1,8 @@
-"""Who is a control, who is in which arm, and which session of each person is compared."""
+"""The study's design: controls, arms, the sessions compared, and the circuit."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,8 +11,10 @@ from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.analyses.covariates import column_values, measured
 from bids_hopf.datasets import names
 from bids_hopf.errors import InputError, some
+from bids_hopf.files import read_text
+from bids_hopf.regions import Regions
 from bids_hopf.settings import Normative
-from bids_hopf.tables import same_label
+from bids_hopf.tables import read_table, same_label
 
 
 @dataclass(frozen=True)
@@ -112,3 +116,25 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
                 "cannot be tested."
             )
     return trial
+
+
+def read_circuit(path: Path, regions: Regions) -> list[str]:
+    """A table with a ``name`` column, or one name per line."""
+    lines = [
+        line.strip().strip('"') for line in read_text(path).splitlines() if line.strip(" \t,;")
+    ]
+    if any(
+        "name" in re.split(r"\W+", line.lower()) for line in lines[:5] if line not in regions.names
+    ):
+        lines = [name for name in read_table(path, ("name",)).text("name") if name]
+    spelling = {name.casefold(): name for name in regions.names} | {
+        name: name for name in regions.names
+    }
+    found = [spelling.get(line, spelling.get(line.casefold())) for line in lines]
+    if not found or None in found:
+        unknown = [repr(line) for line, name in zip(lines, found, strict=True) if name is None]
+        raise InputError(
+            f"{path} must list regions of the atlas, such as {regions.names[0]}. Unknown: "
+            f"{some(unknown) or 'it is empty'}."
+        )
+    return [str(name) for name in found]

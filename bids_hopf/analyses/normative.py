@@ -1,8 +1,6 @@
 """The normative analysis: train on controls or load a model, score everyone, test, write."""
 
-import re
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,19 +13,19 @@ from bids_hopf.analyses.scans import read_scans
 from bids_hopf.datasets.group_results import GroupResults
 from bids_hopf.devices import choose_device
 from bids_hopf.errors import InputError, some
-from bids_hopf.files import fingerprint, read_text
+from bids_hopf.files import fingerprint
 from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
 from bids_hopf.normative.scans import Scan
-from bids_hopf.regions import Regions
 from bids_hopf.settings import SPECIES, Call
-from bids_hopf.tables import read_table
 
 
 def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
     with_trial = design.wants_trial(settings)
     choose_device(group.device)  # fails now, rather than after reading every scan
-    circuit = _read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
+    circuit = (
+        design.read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
+    )
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
         raise InputError("--recalibrate adapts a saved model. Give it with --model.")
@@ -57,70 +55,85 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         return
 
     scans = read_scans(cohort, covariates, rows.group.tolist())
-    is_control = rows.control.to_numpy()
-    # The first session of a control is the one that enters the reference.
-    order = np.argsort(rows.session_id != trial.pre, kind="stable") if trial else range(len(rows))
-    controls, others = (
-        [scans[i] for i in order if is_control[i] == side] for side in (True, False)
-    )
-    scores, reruns = None, {}
-    if trains:
-        seeds = range(
-            call.execution.random_seed, call.execution.random_seed + 1 + settings.robustness_seeds
-        )
-        model, scores = _train(call, cohort, circuit, seeds[0], scans, controls, others)
-        model.provenance = _provenance(cohort, covariates, controls)
-        reruns = {
-            seed: _train(call, cohort, circuit, seed, scans, controls, others)[1]
-            for seed in seeds[1:]
-        }
-    elif model and settings.recalibrate:
-        model.recalibrate(controls).provenance |= _provenance(cohort, covariates, controls)
-        scores = Scores.join([model.controls, *([model.score(others)] if others else [])])
-    elif model:
-        scores = model.score(scans)
-        if controls and _digest(controls) == model.provenance.get("controls"):
-            results.summary["InSample"] = True
-            cohort.warn(
-                "These controls trained the model, so their scores here are too normal and no "
-                "group is tested against them. Their held-out scores are in the original analysis."
-            )
-    else:
-        cohort.warn(
-            "There are no controls and no --model, so nobody is scored: only the parameters are "
-            "compared."
-        )
     scales = model.scales if model else cohort.atlas.regions.scales(circuit)
+    scored = Scored(rows, scans, covariates, trial, scales)
     results.summary |= {
         "Trial": trial and asdict(trial),
         "Trained": trains,
         "Covariates": covariates.names,
     }
-    write_results(
-        call, cohort, results, Scored(rows, scans, covariates, trial, scales, model, scores, reruns)
+    if trains:
+        scored = _train_and_score(call, cohort, circuit, scored)
+    elif model:
+        scored = _apply(call, cohort, model, scored, results)
+    else:
+        cohort.warn(
+            "There are no controls and no --model, so nobody is scored: only the parameters are "
+            "compared."
+        )
+    write_results(call, cohort, results, scored)
+
+
+def _train_and_score(
+    call: Call, cohort: Cohort, circuit: list[str] | None, scored: Scored
+) -> Scored:
+    (controls, others), method, seed = (
+        scored.controls_and_others(),
+        cohort.method,
+        call.execution.random_seed,
+    )
+    # Imported estimates come from a filter that we do not have; ours stands in for the simulation.
+    hopf = (
+        {"estimator": method["estimator"], "band_hz": method["hopf_band"]}
+        if "hopf_band" in method
+        else {}
     )
 
+    def train(seed: int) -> NormativeModel:
+        return NormativeModel(
+            cohort.atlas.regions,
+            call.autoencoder,
+            circuit=circuit,
+            distance_scale_mm=SPECIES[call.inputs.species or method["species"]].distance_scale_mm,
+            hopf=hopf,
+            device=call.group.device,
+            seed=seed,
+            cache_dir=call.output_dir / "group" / "encoders",
+        ).fit(controls)
 
-def _read_circuit(path: Path, regions: Regions) -> list[str]:
-    """A table with a ``name`` column, or one name per line."""
-    lines = [
-        line.strip().strip('"') for line in read_text(path).splitlines() if line.strip(" \t,;")
-    ]
-    if any(
-        "name" in re.split(r"\W+", line.lower()) for line in lines[:5] if line not in regions.names
-    ):
-        lines = [name for name in read_table(path, ("name",)).text("name") if name]
-    spelling = {name.casefold(): name for name in regions.names} | {
-        name: name for name in regions.names
-    }
-    found = [spelling.get(line, spelling.get(line.casefold())) for line in lines]
-    if not found or None in found:
-        unknown = [repr(line) for line, name in zip(lines, found, strict=True) if name is None]
-        raise InputError(
-            f"{path} must list regions of the atlas, such as {regions.names[0]}. Unknown: "
-            f"{some(unknown) or 'it is empty'}."
+    model = train(seed)
+    model.provenance = _provenance(cohort, scored.covariates, controls)
+    if unknown := model.norms.design.unknown(scored.covariates.values, scored.covariates.sites):
+        cohort.warn(
+            f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
+            "and less reliably."
         )
-    return [str(name) for name in found]
+    more_seeds = range(seed + 1, seed + 1 + call.normative.robustness_seeds)
+    reruns = {other: _everyone(train(other), others, True) for other in more_seeds}
+    return replace(scored, model=model, scores=_everyone(model, others, True), reruns=reruns)
+
+
+def _apply(
+    call: Call, cohort: Cohort, model: NormativeModel, scored: Scored, results: GroupResults
+) -> Scored:
+    controls, others = scored.controls_and_others()
+    if call.normative.recalibrate:
+        model.recalibrate(controls).provenance |= _provenance(cohort, scored.covariates, controls)
+        return replace(scored, model=model, scores=_everyone(model, others, False))
+    if controls and _digest(controls) == model.provenance.get("controls"):
+        results.summary["InSample"] = True
+        cohort.warn(
+            "These controls trained the model, so their scores here are too normal and no group is "
+            "tested against them. Their held-out scores are in the original analysis."
+        )
+    return replace(scored, model=model, scores=model.score(scored.scans))
+
+
+def _everyone(model: NormativeModel, others: list[Scan], allow_unknown: bool) -> Scores:
+    """The controls' held-out scores, and the others'."""
+    if not others:
+        return model.controls
+    return Scores.join([model.controls, model.score(others, allow_unknown_levels=allow_unknown)])
 
 
 def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> NormativeModel:
@@ -197,42 +210,3 @@ def _provenance(
         "tasks": sorted({record.entities.get("task", "none") for record in cohort.records}),
         "trs": sorted({round(record.quality["tr"], 2) for record in cohort.records}),
     }
-
-
-def _train(
-    call: Call,
-    cohort: Cohort,
-    circuit: list[str] | None,
-    seed: int,
-    scans: list[Scan],
-    controls: list[Scan],
-    others: list[Scan],
-) -> tuple[NormativeModel, Scores]:
-    method = cohort.method
-    # Imported estimates come from a filter that we do not have; ours stands in for the simulation.
-    hopf = (
-        {"estimator": method["estimator"], "band_hz": method["hopf_band"]}
-        if "hopf_band" in method
-        else {}
-    )
-    model = NormativeModel(
-        cohort.atlas.regions,
-        call.autoencoder,
-        circuit=circuit,
-        distance_scale_mm=SPECIES[call.inputs.species or method["species"]].distance_scale_mm,
-        hopf=hopf,
-        device=call.group.device,
-        seed=seed,
-        cache_dir=call.output_dir / "group" / "encoders",
-    ).fit(controls)
-    unknown = model.norms.design.unknown(
-        [scan.covariates for scan in scans], [scan.site for scan in scans]
-    )
-    if unknown and seed == call.execution.random_seed:
-        cohort.warn(
-            f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
-            "and less reliably."
-        )
-    return model, Scores.join(
-        [model.controls, *([model.score(others, allow_unknown_levels=True)] if others else [])]
-    )

@@ -1,7 +1,7 @@
 """Scores and tests as the files of ``group/<name>/``."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -32,9 +32,17 @@ class Scored:
     covariates: Covariates
     trial: Trial | None
     scales: dict[str, Mask]
-    model: NormativeModel | None
-    scores: Scores | None
-    reruns: dict[int, Scores]  # by seed
+    model: NormativeModel | None = None
+    scores: Scores | None = None
+    reruns: dict[int, Scores] = field(default_factory=dict)  # by seed
+
+    def controls_and_others(self) -> tuple[list[Scan], list[Scan]]:
+        """PRE comes first, because a control's first session is the one in the reference."""
+        later = self.rows.session_id != (self.trial and self.trial.pre)
+        order, control = np.argsort(later.to_numpy(), kind="stable"), self.rows.control.to_numpy()
+        return [self.scans[i] for i in order if control[i]], [
+            self.scans[i] for i in order if not control[i]
+        ]
 
 
 def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Scored) -> None:
