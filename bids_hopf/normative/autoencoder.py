@@ -56,7 +56,8 @@ class Autoencoders(nn.Module):
 
     def edge_logits(self, pairs: Tensor) -> Tensor:
         """``(relations, pairs, 2, 32)``, source first, to ``(copies, relations, pairs)``."""
-        weight, bias = self.edge_hidden.weight, self.edge_hidden.bias
+        weight: Tensor = self.edge_hidden.weight
+        bias: Tensor = self.edge_hidden.bias
         if self.decoupled:
             inputs = (pairs[:, :, 0] - pairs[:, :, 1]).abs()
         else:
