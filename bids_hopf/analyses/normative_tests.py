@@ -9,6 +9,7 @@ import pandas as pd
 
 from bids_hopf.analyses.design import Trial
 from bids_hopf.arrays import Array, Mask
+from bids_hopf.normative.scans import FEATURES
 from bids_hopf.regions import MAIN_SCALES, WHOLE_BRAIN, Regions
 from bids_hopf.statistics import effects
 from bids_hopf.statistics.enrichment import enrichment
@@ -31,7 +32,6 @@ _OTHER_SCORES = {
     "separation_reconstruction": "reconstruction_error",
     "separation_no_graph": "score_no_graph",
 }
-_FEATURES = ("a", "frequency", "chi2")
 # No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
 # is left, in d per unit of log time: for the headline score, and for the other measures.
 HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
@@ -101,7 +101,7 @@ class Tests:
             )
         for analysis, measure in _OTHER_SCORES.items():
             self._against_controls(analysis, WHOLE_BRAIN, measure, table[measure])
-        for position, name in enumerate(_FEATURES):
+        for position, name in enumerate(FEATURES):
             self._against_controls(
                 "feature", WHOLE_BRAIN, f"mean {name}_z", row_means(z[..., position])
             )
@@ -216,7 +216,7 @@ class Tests:
         deviation, parts = row_means(z**2), []
         expected = row_means(deviation[self.controls].T) if self.controls.any() else 1.0
         for label, members in self.groups():
-            means = {f"{name}_z": row_means(z[members, :, i].T) for i, name in enumerate(_FEATURES)}
+            means = {f"{name}_z": row_means(z[members, :, i].T) for i, name in enumerate(FEATURES)}
             columns = {"name": regions.names, "network": regions.networks}
             by_region = pd.DataFrame(
                 columns | {"excess": row_means(deviation[members].T) - expected} | means
@@ -242,6 +242,6 @@ class Tests:
             "network",
             "rank",
             "excess",
-            *(f"{n}_z" for n in _FEATURES),
+            *(f"{n}_z" for n in FEATURES),
         ]
         return pd.concat(parts, ignore_index=True)[order] if parts else pd.DataFrame(columns=order)

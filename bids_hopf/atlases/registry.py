@@ -35,6 +35,11 @@ def load_named(name: str, folder: Path, spaces: Collection[str] = ()) -> Atlas:
     return load_dsurqe(folder) if known == DSURQE else _load_schaefer(known, folder, spaces)
 
 
+def schaefer_networks(names: list[str]) -> list[str]:
+    """The network in each cortical name. Every other region is subcortex."""
+    return [m[1] if (m := re.match(r"7Networks_.H_([^_]+)", n)) else "Subcortex" for n in names]
+
+
 def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
     parcels, scale = _SCHAEFER[name]
     needed = [space for space in HUMAN_SPACES if space in spaces]
@@ -52,7 +57,7 @@ def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
     paths = obtain([*sources, *(schaefer_source(*key, LABELS) for key in lists)], folder)
     listed = [read_text(path).splitlines()[::2] for path in paths[len(needed) :]]
     names = [line.strip() for line in (*listed[0][: 16 * scale], *listed[-1][-parcels:])]
-    networks = [m[1] if (m := re.match(r"7Networks_.H_([^_]+)", n)) else "Subcortex" for n in names]
+    networks = schaefer_networks(names)
     indices = tuple(range(1, len(names) + 1))
     return Atlas(
         name,

@@ -19,7 +19,7 @@ from bids_hopf.signal.confounds import MOTION
 from bids_hopf.tables import read_table
 
 _NIFTI = (".nii.gz", ".nii")
-_FD = "framewise_displacement"
+FD_COLUMN = "framewise_displacement"
 
 
 def find(source: Source, selection: Selection, spaces: Sequence[str]) -> list[Run]:
@@ -104,16 +104,16 @@ def load(run: Run, settings: Extraction) -> Recording:
             f"{run.path} has no desc-confounds_timeseries.tsv beside it. Restore that file, or "
             "give --nuisance-regressors none --fd-thresh 0."
         )
-    if settings.fd_thresh and _FD not in columns:
+    if settings.fd_thresh and FD_COLUMN not in columns:
         raise InputError(
-            f"{table} lacks {_FD}, which censoring needs. Restore it, or give --fd-thresh 0."
+            f"{table} lacks {FD_COLUMN}, which censoring needs. Restore it, or give --fd-thresh 0."
         )
     return Recording(
         repetition_time(run, settings.tr, metadata),
         np.ones(n_frames, dtype=bool),
         default_strategy="acompcor",
         n_dummy=dummy_frames(columns),
-        fd_mm=columns.get(_FD),
+        fd_mm=columns.get(FD_COLUMN),
         confounds=columns,
         components=_components(run.companions.get("confounds_sidecar"), list(columns)),
         start_time_s=float(metadata.get("StartTime", 0)),
@@ -121,7 +121,7 @@ def load(run: Run, settings: Extraction) -> Recording:
 
 
 def read_confounds(path: Path) -> dict[str, Array]:
-    table = read_table(path, (*MOTION, _FD))
+    table = read_table(path, (*MOTION, FD_COLUMN))
     values = table.matrix().reshape(len(table.rows), len(table.header))
     # Nothing precedes the first frame, so it has not changed.
     first_is_zero = np.array(["derivative1" in name.lower() for name in table.header])

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.registry import schaefer_networks
 from bids_hopf.datasets import layout, names
 from bids_hopf.datasets.records import Record, update_quality_table
 from bids_hopf.errors import InputError, some
@@ -156,9 +157,7 @@ def _read_parameters(path: Path, tr_s: float) -> pd.DataFrame:
 
 
 def _atlas(region_names: list[str], known: Atlas | None) -> Atlas:
-    networks = [
-        m[1] if (m := re.match(r"7Networks_.H_([^_]+)", n)) else "Subcortex" for n in region_names
-    ]
+    networks = schaefer_networks(region_names)
     if set(networks) == {"Subcortex"}:
         networks = []
     elif "Subcortex" in networks:
