@@ -11,7 +11,7 @@ _PATIENCE = 4
 _HOPELESS_TERMS = 3
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def select_by_bic(
     gram: Array, cross: Array, target_variance: Array, n_effective: float, max_terms: int
 ) -> tuple[Array, Array]:

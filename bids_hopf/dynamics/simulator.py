@@ -85,7 +85,7 @@ def simulate(
         for _ in range(substeps):
             state += kick * (rng.random(state.shape, dtype=np.float32) - np.float32(0.5))
             if diffusion is not None:
-                state += gain * (state @ diffusion)
+                state += gain * (state.reshape(-1, len(diffusion)) @ diffusion).reshape(state.shape)
             x, y = state * (growth / np.sqrt(1 + saturation * (state[0] ** 2 + state[1] ** 2)))
             state[0], state[1] = cos * x - sin * y, sin * x + cos * y
         frames[max(frame, 0)] = state[0]

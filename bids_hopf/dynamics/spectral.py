@@ -56,9 +56,14 @@ def fit_spectrum(
     resolved = 4 * (band_hz[1] - band_hz[0])
 
     @cache
-    def infer(level: int) -> tuple[float, Array, Array]:
-        log_likelihood = _log_likelihood(spectrum, oscillators + _NOISE_LEVELS[level] * white)
-        return *_shared_posterior(log_likelihood, frequencies, resolved), log_likelihood
+    def infer(level: int) -> tuple[float, Array, Array, Array]:
+        """Log evidence, each region's peak log likelihood, the likelihood under it, the prior."""
+        likelihood = _log_likelihood(spectrum, oscillators + _NOISE_LEVELS[level] * white)
+        peak = likelihood.max(axis=1)
+        likelihood -= peak[:, None]
+        np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
+        prior = _shared_prior(likelihood, frequencies, resolved)
+        return np.sum(np.log(likelihood @ prior) + peak, dtype=float), peak, likelihood, prior
 
     usual = level = _NOISE_LEVELS.index(_USUAL_NOISE)
     for step in (1, -1):
@@ -66,13 +71,14 @@ def fit_spectrum(
             level += step
     if independence**4 * (infer(level)[0] - infer(usual)[0]) < _EVIDENCE_TO_MOVE:
         level = usual
-    _, posterior, log_likelihood = infer(level)
+    _, peak, likelihood, prior = infer(level)
+    posterior = likelihood * prior / (likelihood @ prior)[:, None]
 
     shape = (posterior @ oscillators + _NOISE_LEVELS[level] * white).T
     scale = np.average(spectrum.power / shape, axis=0, weights=spectrum.count)
     joint = posterior.reshape(-1, _DAMPING.size, frequencies.size).astype(float)
     damping = joint.sum(axis=2)
-    gain_over_noise = log_likelihood.max(axis=1) - _log_likelihood(spectrum, white[None])[:, 0]
+    gain_over_noise = peak - _log_likelihood(spectrum, white[None])[:, 0]
     return SpectralFit(
         # Averaged as a decay, so that the unresolved fast tail cannot dominate.
         a=resolved * np.log(damping @ np.exp(-_DAMPING / resolved)),
@@ -121,15 +127,15 @@ def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:
     """``(regions, shapes)``, with each region's scale at its best value."""
     count = spectrum.count.astype(np.float32)
     scale = (spectrum.power.T * count / count.sum()).astype(np.float32) @ (1 / shapes).T
-    return -0.5 * (count.sum() * np.log(scale) + np.log(shapes) @ count)
+    # In place: a fresh array of this size costs more than the arithmetic does.
+    value = np.log(scale, out=scale)
+    value *= -0.5 * count.sum()
+    value -= 0.5 * (np.log(shapes) @ count)
+    return value
 
 
-def _shared_posterior(
-    log_likelihood: Array, frequencies: Array, resolved: float
-) -> tuple[float, Array]:
-    """Log evidence and posteriors under a prior fitted to the regions by smoothed EM."""
-    peak = log_likelihood.max(axis=1, keepdims=True)
-    likelihood = np.exp(np.maximum(log_likelihood - peak, -40))
+def _shared_prior(likelihood: Array, frequencies: Array, resolved: float) -> Array:
+    """A prior on the grid, fitted to the regions by smoothed EM."""
     widths = np.gradient(frequencies) / (1 + (frequencies / 0.08) ** 4)
     widths /= widths.sum()
     blur_a, blur_f = _blur(_LOG_DAMPING, 0.15), _blur(frequencies, 0.015)
@@ -141,14 +147,13 @@ def _shared_posterior(
     for _ in range(_PRIOR_ITERATIONS):
         mass = prior * ((1 / (likelihood @ prior)) @ likelihood) / len(likelihood)
         mass = mass.reshape(_DAMPING.size, -1)
-        smooth = np.outer(blur_a @ mass.sum(axis=1), blur_f @ mass.sum(axis=0)).ravel()
+        by_damping = mass.sum(axis=1)
+        smooth = np.outer(blur_a @ by_damping, blur_f @ mass.sum(axis=0)).ravel()
         # A heavy-tailed share leaves room for the few regions that are unlike the rest.
-        tails = (1 + (_LOG_DAMPING - mass.sum(axis=1) @ _LOG_DAMPING) ** 2 / 4) ** -2.5
+        tails = (1 + (_LOG_DAMPING - by_damping @ _LOG_DAMPING) ** 2 / 4) ** -2.5
         wide = np.outer(tails / tails.sum(), widths).ravel()
         prior = (learned * smooth + (1 - learned) * wide).astype(np.float32)
-    evidence = likelihood @ prior
-    total = float(np.sum(np.log(evidence) + peak[:, 0], dtype=float))
-    return total, likelihood * prior / evidence[:, None]
+    return prior
 
 
 def _blur(axis: Array, width: float) -> Array:

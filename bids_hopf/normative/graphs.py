@@ -72,11 +72,17 @@ class Batch:
     @cached_property
     def edge_keys(self) -> Tensor:
         """One sorted number per edge, to look pairs up in."""
-        return self.row.long() * self.adjacency.shape[1] + self.adjacency.col_indices()
+        return self.row * self.adjacency.shape[1] + self.adjacency.col_indices()
 
-    @property
+    @cached_property
     def present(self) -> Tensor:
         return self.targets[..., 0].isfinite()
+
+    def sum_by_row(self, values: Tensor) -> Tensor:
+        matrix = self.adjacency
+        return _csr(matrix.crow_indices(), matrix.col_indices(), values, matrix.shape).mv(
+            values.new_ones(matrix.shape[1])
+        )
 
 
 class Graphs:
@@ -129,14 +135,17 @@ class Graphs:
         )
         columns = _joined(source, [self.n_regions] * len(chosen))
         shape = (len(chosen) * self.n_rows, len(chosen) * self.n_regions)
-        adjacency = torch.sparse_csr_tensor(
-            _offsets(degree), columns, torch.cat(weight), shape, check_invariants=False
-        )
+        adjacency = _csr(_offsets(degree), columns, torch.cat(weight), shape)
         by_source = None
         if transposed:
-            by_source = _joined(transposed[0], [len(r) for r in row]), _offsets(transposed[1])
-        rows = [_joined(part, [self.n_rows] * len(chosen)) for part in (row, source_row)]
+            order = _joined(transposed[0], [len(r) for r in row])
+            by_source = order.long(), _offsets(transposed[1]).long()
+        rows = [_joined(part, [self.n_rows] * len(chosen)).long() for part in (row, source_row)]
         return Batch(x, targets, adjacency, rows[0], rows[1], by_source)
+
+
+def _csr(offsets: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:
+    return torch.sparse_csr_tensor(offsets, columns, values, tuple(shape), check_invariants=False)
 
 
 def _joined(parts: Sequence[Tensor], sizes: list[int]) -> Tensor:

@@ -7,6 +7,7 @@ The logit splits into one scalar per source and one per target, and the projecti
 the sum, so no feature vector is ever gathered per edge.
 """
 
+import math
 from typing import Any
 
 import torch
@@ -17,34 +18,7 @@ from torch_geometric.nn.inits import glorot
 
 from bids_hopf.normative.graphs import Batch
 
-
-def _bag_sum(x: Tensor, index: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
-    return functional.embedding_bag(
-        index, x, offsets, mode="sum", per_sample_weights=weight, include_last_offset=True
-    )
-
-
-class _WeightedSum(torch.autograd.Function):
-    """A CSR product whose gradient reuses the batch's sort by source. torch's sorts anew."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, weight: Tensor, batch: Batch) -> Tensor:
-        ctx.batch = batch
-        ctx.save_for_backward(x, weight)
-        adjacency = batch.adjacency
-        return _bag_sum(
-            x.detach(), adjacency.col_indices(), adjacency.crow_indices(), weight.detach()
-        )
-
-    @staticmethod
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor, None]:
-        (x, weight), batch, upstream = ctx.saved_tensors, ctx.batch, upstream.contiguous()
-        for_weight = torch.sparse.sampled_addmm(batch.adjacency, upstream, x.T, beta=0).values()
-        if not ctx.needs_input_grad[0]:
-            return None, for_weight, None
-        order, offsets = batch.by_source
-        rows, weights = batch.row.index_select(0, order), weight.index_select(0, order)
-        return _bag_sum(upstream, rows, offsets, weights), for_weight, None
+_LEAK = 0.2
 
 
 class RelationalAttention(MessagePassing):
@@ -64,36 +38,75 @@ class RelationalAttention(MessagePassing):
         n_relations, _, n_out = self.weight.shape
         if not len(batch.row):
             return self.bias.expand(n_graphs, n_regions, n_out)
-        weight, total = self._edge_weights(x, batch)
-        # propagate_type: (x: Tensor, weight: Tensor, batch: Batch)
-        summed = self.propagate(batch.adjacency, x=x.reshape(-1, n_in), weight=weight, batch=batch)
-        summed = (summed * total.reciprocal()[:, None]).view(n_graphs, n_relations, n_regions, n_in)
+        nodes = x.reshape(-1, n_in)
+        ends = self.attention[:, :-1].view(n_relations, 2, n_out) @ self.weight.mT
+        scores = (ends.flatten(0, 1) @ nodes.T).view(n_relations, 2, n_graphs, n_regions)
+        slope = self.attention[:, -1:, :, None].expand(-1, -1, n_graphs, n_regions)
+        terms = torch.cat([scores, slope], 1).permute(1, 2, 0, 3).flatten(1)
+        # propagate_type: (x: Tensor, terms: Tensor, batch: Batch)
+        summed = self.propagate(batch.adjacency, x=nodes, terms=terms, batch=batch)
+        summed = summed.view(n_graphs, n_relations, n_regions, n_in).transpose(1, 2).flatten(2)
         mixed = self.mix.softmax(0)[:, None, None] * self.weight
-        return summed.transpose(1, 2).flatten(2) @ mixed.flatten(0, 1) + self.bias
+        return functional.linear(summed, mixed.flatten(0, 1).T, self.bias)
 
     def message_and_aggregate(
-        self, adjacency: Tensor, x: Tensor, weight: Tensor, batch: Batch
+        self, adjacency: Tensor, x: Tensor, terms: Tensor, batch: Batch
     ) -> Tensor:
-        return _WeightedSum.apply(x, weight, batch)
+        size = dropout(batch.edge_sizes, self.dropout) if self.training else batch.edge_sizes
+        return _AttentionSum.apply(x, terms, size, batch)
 
-    def _edge_weights(self, x: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
-        """Each edge's weight before the softmax's division, and each row's divisor."""
-        n_relations, _, n_out = self.weight.shape
-        n_regions, adjacency = x.shape[1], batch.adjacency
-        offsets, strength = adjacency.crow_indices(), adjacency.values()
-        ends = self.weight @ self.attention[:, :-1].view(n_relations, 2, n_out).mT
-        scores = x.unsqueeze(1) @ ends  # (graphs, relations, regions, 2), in the order of rows
-        slope = self.attention[:, -1].expand(len(x), n_relations, n_regions)
-        logit = scores[..., 0].flatten().index_select(0, batch.source_row)
-        logit += scores[..., 1].flatten().index_select(0, batch.row)
-        logit.addcmul_(slope.flatten().index_select(0, batch.row), strength)
-        logit = functional.leaky_relu(logit, 0.2)
-        peak = torch.segment_reduce(logit.detach(), "max", offsets=offsets, unsafe=True)
-        attention = (logit - peak.index_select(0, batch.row)).exp_()
+
+class _AttentionSum(torch.autograd.Function):
+    """Each row's softmax-weighted sum of its sources.
+
+    ``terms`` is ``(3, rows)``: what a node adds to a logit as source and as target, and the slope
+    on the edge's weight. The gradient is written out because autograd's would not know that the
+    edges are sorted, and takes twice as long.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, terms: Tensor, size: Tensor, batch: Batch) -> Tensor:
+        adjacency, row = batch.adjacency, batch.row
+        as_source, as_target, slope = terms / math.log(2)  # exp2 is four times faster than exp
+        logit = as_source.index_select(0, batch.source_row).add_(as_target.index_select(0, row))
+        logit.addcmul_(slope.index_select(0, row), adjacency.values())
+        functional.leaky_relu_(logit, _LEAK)
+        peak = torch.full_like(slope, -math.inf).scatter_reduce_(0, row, logit, "amax")
+        attention = peak.neg_().index_select(0, row).add_(logit).exp2_()
         # The peak contributes 1, so the floor matters only in rows without edges.
-        total = torch.segment_reduce(attention, "sum", offsets=offsets, unsafe=True).clamp_min(0.5)
-        size = batch.edge_sizes
-        return attention * (dropout(size, self.dropout) if self.training else size), total
+        share = batch.sum_by_row(attention).clamp_min_(0.5).reciprocal_()[:, None]
+        weight = attention * size
+        summed = _bag_sum(x, adjacency.col_indices(), adjacency.crow_indices(), weight).mul_(share)
+        ctx.batch = batch
+        ctx.save_for_backward(x, logit, attention, share, weight, summed)
+        return summed
+
+    @staticmethod
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
+        x, logit, attention, share, weight, summed = ctx.saved_tensors
+        batch, upstream = ctx.batch, (upstream * share).contiguous()
+        pull = torch.sparse.sampled_addmm(batch.adjacency, upstream, x.T, beta=0).values()
+        mean_pull = (upstream * summed).sum(1).index_select(0, batch.row)
+        for_logit = pull.mul_(weight).addcmul_(attention, mean_pull, value=-1)
+        for_logit *= logit.sign().clamp_min_(_LEAK)
+        for_terms = [
+            for_logit.new_zeros(len(share)).scatter_add_(0, batch.source_row, for_logit),
+            batch.sum_by_row(for_logit),
+            batch.sum_by_row(for_logit * batch.adjacency.values()),
+        ]
+        for_x = None
+        if ctx.needs_input_grad[0]:
+            order, offsets = batch.by_source
+            rows, weights = batch.row.index_select(0, order), weight.index_select(0, order)
+            for_x = _bag_sum(upstream, rows, offsets, weights)
+        return for_x, torch.stack(for_terms), None, None
+
+
+def _bag_sum(x: Tensor, index: Tensor, offsets: Tensor, weight: Tensor) -> Tensor:
+    """A CSR product, at twice the speed of torch's own on a CPU."""
+    return functional.embedding_bag(
+        index, x.detach(), offsets, mode="sum", per_sample_weights=weight, include_last_offset=True
+    )
 
 
 def dropout(x: Tensor, rate: float) -> Tensor:

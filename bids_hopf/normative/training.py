@@ -12,7 +12,7 @@ from torch.nn import functional
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.devices import seeded
 from bids_hopf.normative.autoencoder import TARGET_WEIGHTS, Autoencoders
-from bids_hopf.normative.encoder import WIDTH, Encoder
+from bids_hopf.normative.encoder import Encoder
 from bids_hopf.normative.graphs import Batch, Graphs
 from bids_hopf.normative.layer import dropout
 from bids_hopf.normative.optimisation import BATCH_SIZE, one_ahead, optimise
@@ -29,7 +29,7 @@ class _Noisy:
 
     hidden: Tensor  # (graphs, regions, 32)
     keep: Tensor  # (graphs, latent, regions): the bottleneck's dropout
-    pairs: Tensor  # (graphs, relations, 2, samples, 2, 32): edges, then non-edges
+    ends: Tensor  # (graphs, relations, 2, samples, 2): nodes of edges, then of non-edges
     pair_share: Tensor  # (graphs, relations, 2, samples)
     order: Tensor
 
@@ -54,9 +54,13 @@ def train_autoencoders(
         rebuilt = model(hidden.flatten(0, 1), keep.transpose(0, 1).flatten(1))
         truth = model.standardise(targets.index_select(1, chosen).flatten(1))
         losses = _node_loss(rebuilt, truth, share.index_select(1, chosen), weights)
-        if noisy.pairs.numel() and settings.edge_weight:
-            pairs = (part.index_select(0, chosen) for part in (noisy.pairs, noisy.pair_share))
-            losses = losses + settings.edge_weight * _edge_loss(model, *pairs)
+        if noisy.ends.numel() and settings.edge_weight:
+            ends, pair_share = (
+                part.transpose(0, 1).index_select(1, chosen)
+                for part in (noisy.ends, noisy.pair_share)
+            )
+            pairs = functional.embedding(ends, noisy.hidden.flatten(0, 1))
+            losses = losses + settings.edge_weight * _edge_loss(model, pairs, pair_share)
         used = allowed.index_select(1, chosen)
         return (losses * used).sum(1) / used.sum(1).clamp_min(1)
 
@@ -77,15 +81,16 @@ def train_autoencoders(
 
 def _noisy(encoder: Encoder, batches: list[Batch], settings: Autoencoder) -> _Noisy:
     """The encoder is frozen, so a whole epoch can pass through it before the first step."""
-    parts = []
+    parts, first_node = [], 0
     for batch in batches:
         hidden = encoder(batch.x + 0.1 * torch.randn_like(batch.x), batch)
         keep = dropout(hidden.new_ones(len(hidden), settings.latent_size, hidden.shape[1]), 0.3)
         ends, valid = sample_pairs(batch)
-        pairs = hidden.flatten(0, 1).index_select(0, ends.flatten()).view(*ends.shape, WIDTH)
-        parts.append((hidden, keep, pairs, valid / valid.sum(-1, keepdim=True).clamp_min(1)))
-    hidden, keep, pairs, share = map(torch.cat, zip(*parts, strict=True))
-    return _Noisy(hidden, keep, pairs, share, torch.randperm(len(hidden), device=hidden.device))
+        share = valid / valid.sum(-1, keepdim=True).clamp_min(1)
+        parts.append((hidden, keep, ends + first_node, share))
+        first_node += batch.present.numel()
+    hidden, keep, ends, share = map(torch.cat, zip(*parts, strict=True))
+    return _Noisy(hidden, keep, ends, share, torch.randperm(len(hidden), device=hidden.device))
 
 
 def _target_scaling(targets: Tensor, allowed: Tensor) -> Tensor:
@@ -142,7 +147,6 @@ def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
 
 def _edge_loss(model: Autoencoders, pairs: Tensor, share: Tensor) -> Tensor:
     """``(copies, graphs)``: cross-entropy, with edges and non-edges weighing equally."""
-    pairs, share = pairs.transpose(0, 1), share.transpose(0, 1)
     logits = model.edge_logits(pairs.flatten(1, 3)).view(-1, *share.shape)
     sign = torch.arange(-1, 2, 2, device=pairs.device)[:, None]
     return (functional.softplus(sign * logits) * share).sum(-1).mean((1, 3))

@@ -8,6 +8,7 @@ any stationary process is then a known weighted sum of the process's autocovaria
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import fft, linalg
@@ -83,7 +84,8 @@ def measure_spectrum(
     parts = []
     for rows in (np.flatnonzero(segment == s) for s in np.unique(segment)):
         vectors = np.zeros((frames.size, rows.size - removed.shape[1] * whole))
-        vectors[rows] = _narrow_vectors(frames[rows], removed if whole else None, decades)
+        own = tuple((frames[rows] - frames[rows[0]]).tolist())
+        vectors[rows] = _narrow_vectors(own, removed.tobytes() if whole else None, decades)
         vectors -= removed @ (removed.T @ vectors)
         on_time_axis = np.zeros((vectors.shape[1], np.ptp(frames) + 1))
         on_time_axis[:, frames - frames[0]] = vectors.T
@@ -94,15 +96,17 @@ def measure_spectrum(
     return Spectrum(tr_s, frequency_hz[order], power[order], lag_weights, lag_weights[:, 0])
 
 
-def _narrow_vectors(frames: Array, removed: Array | None, decades: float) -> Array:
+@lru_cache(maxsize=4)  # uncensored runs of one length, and a long run's segments, share them
+def _narrow_vectors(frames: tuple[int, ...], removed: bytes | None, decades: float) -> Array:
     """Eigenvectors of a process whose spectrum falls exponentially: they sort by frequency."""
     decay = decades * np.log(10) / np.pi
-    lag = np.arange(np.ptp(frames) + 1)
+    lag = np.arange(frames[-1] + 1)
     autocovariance = (1 - (-1.0) ** lag * 10.0**-decades) / (decay**2 + lag**2)
-    covariance = autocovariance[np.abs(frames[:, None] - frames)]
+    covariance = autocovariance[np.abs(np.subtract.outer(frames, frames))]
     if removed is None:
         return np.linalg.eigh(covariance)[1]
-    rest = linalg.qr(removed)[0][:, removed.shape[1] :]
+    columns = np.frombuffer(removed).reshape(len(frames), -1)
+    rest = linalg.qr(columns)[0][:, columns.shape[1] :]
     return rest @ np.linalg.eigh(rest.T @ covariance @ rest)[1]
 
 
