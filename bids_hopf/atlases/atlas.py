@@ -17,10 +17,10 @@ UNNAMED_SPACE = "custom"
 @dataclass(frozen=True)
 class Atlas:
     name: str
-    regions: Regions
+    regions: Regions = field(compare=False)  # `release` stands for them, and for the files
     indices: tuple[int, ...]  # each region's value in the label files
     release: str  # equal for two atlases only if their results can be pooled
-    files: dict[str, Path] = field(default_factory=dict)  # by space
+    files: dict[str, Path] = field(default_factory=dict, compare=False)  # by space
     species: str | None = None
     min_region_voxels: int = 1
     license: str = "Unknown: supplied by the user"

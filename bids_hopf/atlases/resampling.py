@@ -1,6 +1,7 @@
 """Labels on a scan's own grid. The scan is never resampled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -22,12 +23,13 @@ class GridLabels:
     in_view: Array  # share of each region that lies inside the grid
 
 
-def nearest(values: Array, affine: Array, image: Any, outside: int = 0) -> Array:
-    """A volume's nearest value at each voxel of ``image``, flat with x fastest."""
-    shape = image.shape[:3]
-    if values.shape == shape and np.allclose(affine, image.affine, atol=1e-4):
+def nearest(
+    values: Array, affine: Array, shape: tuple[int, ...], grid_affine: Array, outside: int = 0
+) -> Array:
+    """A volume's nearest value at each voxel of another grid, flat with x fastest."""
+    if values.shape == shape and np.allclose(affine, grid_affine, atol=1e-4):
         return values.ravel(order="F")
-    mapping = np.linalg.solve(affine, image.affine)
+    mapping = np.linalg.solve(affine, grid_affine)
     grid = np.ogrid[: shape[0], : shape[1], : shape[2]]
     padded = np.pad(values, 1, constant_values=outside)
     index = []
@@ -41,31 +43,40 @@ def nearest(values: Array, affine: Array, image: Any, outside: int = 0) -> Array
 
 
 def mask_on_grid(mask: Path, image: Any) -> Array:
-    return nearest(*read_volume(mask), image) > 0
+    return nearest(*read_volume(mask), image.shape[:3], image.affine) > 0
 
 
 def volume_labels(atlas: Atlas, labels: Path, bold: Path, mask: Path | None) -> GridLabels:
-    image, n_regions = open_image(bold), len(atlas.regions)
-    native, affine = atlas.read_positions(labels)
-    positions = nearest(native, affine, image, outside=-1)
-    size = np.bincount(positions + 1, minlength=n_regions + 1)[1:]
-    voxels = np.nonzero(native >= 0)
-    mapping = np.linalg.solve(image.affine, affine)
-    landing = mapping[:3, :3] @ voxels + mapping[:3, 3:]
-    inside = np.all((landing > -0.501) & (landing < np.array(image.shape[:3])[:, None] - 0.499), 0)
-    counts = [np.bincount(native[voxels], w, minlength=n_regions) for w in (inside, None)]
-
-    extents = [
-        np.linalg.norm(a[:3, :3] @ s[:3])
-        for a, s in ((image.affine, image.shape), (affine, native.shape))
-    ]
-    if inside.mean() < _MIN_OVERLAP or extents[0] > _MAX_SIZE_RATIO * extents[1]:
+    image = open_image(bold)
+    found = _on_grid(atlas, labels, image.shape[:3], tuple(image.affine.flat))
+    if found is None:
         raise _no_overlap(labels, bold)
-    if mask:
-        positions = np.where(mask_on_grid(mask, image), positions, -1)
-        if np.sum(positions >= 0) <= _MIN_OVERLAP * size.sum():
-            raise InputError(f"{_no_overlap(labels, bold)} The brain mask used is {mask}.")
-    return GridLabels(positions, size, counts[0] / np.maximum(counts[1], 1))
+    if mask is None:
+        return found
+    positions = np.where(mask_on_grid(mask, image), found.positions, -1)
+    if np.sum(positions >= 0) <= _MIN_OVERLAP * found.size.sum():
+        raise InputError(f"{_no_overlap(labels, bold)} The brain mask used is {mask}.")
+    return replace(found, positions=positions)
+
+
+@lru_cache(maxsize=1)  # a study's runs share their grid
+def _on_grid(
+    atlas: Atlas, labels: Path, shape: tuple[int, ...], flat_affine: tuple[float, ...]
+) -> GridLabels | None:
+    """None if the atlas misses the grid."""
+    (native, affine), n_regions = atlas.read_positions(labels), len(atlas.regions)
+    grid_affine, voxels = np.reshape(flat_affine, (4, 4)), np.nonzero(native >= 0)
+    mapping = np.linalg.solve(grid_affine, affine)
+    landing = mapping[:3, :3] @ voxels + mapping[:3, 3:]
+    inside = np.all((landing > -0.501) & (landing < np.array(shape)[:, None] - 0.499), 0)
+    view_mm = np.linalg.norm(grid_affine[:3, :3] @ shape)
+    atlas_mm = np.linalg.norm(affine[:3, :3] @ native.shape)
+    if inside.mean() < _MIN_OVERLAP or view_mm > _MAX_SIZE_RATIO * atlas_mm:
+        return None
+    positions = nearest(native, affine, shape, grid_affine, outside=-1)
+    size = np.bincount(positions + 1, minlength=n_regions + 1)[1:]
+    seen, whole = (np.bincount(native[voxels], w, minlength=n_regions) for w in (inside, None))
+    return GridLabels(positions, size, seen / np.maximum(whole, 1))
 
 
 def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:

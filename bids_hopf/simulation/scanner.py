@@ -33,10 +33,8 @@ class Grid:
         positions, affine = atlas.read_positions()
         step = voxel_mm / np.linalg.norm(affine[:3, :3], axis=0)
         shape = tuple(np.ceil(positions.shape / step - 1e-6).astype(int))
-        empty = cls(np.empty(shape), affine @ np.diag([*step, 1]))
-        return cls(
-            nearest(positions, affine, empty, outside=-1).reshape(shape, order="F"), empty.affine
-        )
+        own = affine @ np.diag([*step, 1])
+        return cls(nearest(positions, affine, shape, own, -1).reshape(shape, order="F"), own)
 
     def write_bold(
         self, path: Path, series: Array, elsewhere: Array, tr_s: float, rng: np.random.Generator
