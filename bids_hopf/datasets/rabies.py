@@ -8,7 +8,15 @@ import numpy as np
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.datasets import names
 from bids_hopf.datasets.index import selector
-from bids_hopf.datasets.run import Recording, Run, Source, check_rows, frames_in, repetition_time
+from bids_hopf.datasets.run import (
+    Recording,
+    Run,
+    Source,
+    acquired_frames,
+    check_rows,
+    frames_in,
+    repetition_time,
+)
 from bids_hopf.errors import InputError
 from bids_hopf.progress import LOGGER
 from bids_hopf.settings import Extraction, Selection
@@ -28,6 +36,10 @@ _COMPANIONS = {
 }
 _MOTION_COLUMNS = ("mov1", "mov2", "mov3", "rot1", "rot2", "rot3")
 _FD_COLUMNS = ("MeanFD", "Mean")
+_LOG_HEAD = 50_000  # characters
+_DELETES_ELSEWHERE = re.compile(
+    r"_censoring': True|match_number_timepoints = True|timeseries_interval = (?!all\b|0-end\b)"
+)
 
 
 def find(source: Source, selection: Selection, strategy: str | None) -> list[Run]:
@@ -53,6 +65,7 @@ def find(source: Source, selection: Selection, strategy: str | None) -> list[Run
             place = "/".join(path.relative_to(source.root).parts[2:-1]) + "/"
             found = {role: files.get(key) or files.get(place) for role, files in others.items()}
             companions = {role: file for role, file in found.items() if file}
+            companions |= source.raw_image(entities)
             runs.append(Run(source, path, entities, source.sidecars(entities), companions))
     return runs
 
@@ -77,6 +90,9 @@ def load(run: Run, settings: Extraction) -> Recording:
     tr_s = repetition_time(run, settings.tr, run.metadata())
     if table := run.companions.get("displacement"):
         fd_mm = read_table(table, _FD_COLUMNS).numbers(*_FD_COLUMNS)
+        # Up to 0.5 a row holds the move to the next frame, so the zero comes last.
+        if fd_mm.size and fd_mm[-1] == 0 < fd_mm[0]:
+            fd_mm = np.roll(fd_mm, 1)
     if run.path.is_relative_to(run.source.root / CLEANED):
         return _load_cleaned(run, tr_s, n_frames, fd_mm)
     if fd_mm is not None:
@@ -100,6 +116,7 @@ def load(run: Run, settings: Extraction) -> Recording:
         fd_mm=fd_mm,
         confounds=confounds,
         tissue_masks={name: run.companions[r] for name, r in roles.items() if r in run.companions},
+        start_time_s=_start_time_s(run, tr_s, n_frames),
     )
 
 
@@ -111,7 +128,7 @@ def _load_cleaned(run: Run, tr_s: float, n_frames: int, fd_mm: Array | None) -> 
             f"{run.path} is not on the grid of {mask}, so it is in native space. "
             "Rerun RABIES' confound_correction without --nativespace_analysis."
         )
-    acquired = _acquired_frames(run) if fd_mm is None else len(fd_mm)
+    acquired = acquired_frames(run) if fd_mm is None else len(fd_mm)
     stored = _stored_frames(run, n_frames, acquired)
     # A mask shorter than the acquisition means that an unknown stretch was cut off first.
     anchored = stored.size == acquired or (acquired is None and "frames" in run.companions)
@@ -120,15 +137,24 @@ def _load_cleaned(run: Run, tr_s: float, n_frames: int, fd_mm: Array | None) -> 
         stored,
         fd_mm=fd_mm if anchored else None,
         earlier_denoising="RABIES",
-        start_time_s=0.0 if anchored else None,
+        start_time_s=_start_time_s(run, tr_s, stored.size) if anchored else None,
     )
 
 
-def _acquired_frames(run: Run) -> int | None:
-    raw = run.source.raw and names.inherited(
-        run.source.raw, run.entities, "bold", (".nii", ".nii.gz")
-    )
-    return frames_in(raw[-1]) if raw and raw[-1].exists() and raw[-1].stat().st_size else None
+def _logged_options(run: Run, stage: str) -> str:
+    """RABIES opens its log with a line ``-> option = value`` for each."""
+    path = run.source.root / f"rabies_{stage}.log"
+    if not path.is_file():
+        return ""
+    with path.open(errors="replace") as log:
+        return log.read(_LOG_HEAD)
+
+
+def _start_time_s(run: Run, tr_s: float, n_preprocessed: int) -> float | None:
+    if "-> detect_dummy = True" not in _logged_options(run, "preprocess"):
+        return 0.0
+    acquired = acquired_frames(run)
+    return None if acquired is None else (acquired - n_preprocessed) * tr_s
 
 
 def _stored_frames(run: Run, n_frames: int, acquired: int | None) -> Mask:
@@ -139,9 +165,10 @@ def _stored_frames(run: Run, n_frames: int, acquired: int | None) -> Mask:
         return stored
     # --edge_cutoff takes the same number of frames from both ends, and saves no mask.
     cut, odd = divmod((acquired or n_frames) - n_frames, 2)
-    if odd or cut < 0:
+    options = _logged_options(run, "confound_correction")
+    if odd or cut < 0 or ((cut or not acquired) and _DELETES_ELSEWHERE.search(options)):
         raise InputError(
-            f"{run.path} has {n_frames} of {acquired} frames, and no frame_censoring_mask says "
-            "which. Restore that folder, or give the preprocessed series instead."
+            f"{run.path} has {n_frames} of {acquired or 'its'} frames, and no frame_censoring_mask "
+            "says which. Restore that folder, or give the preprocessed series instead."
         )
     return np.pad(np.ones(n_frames, dtype=bool), cut)

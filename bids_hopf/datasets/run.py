@@ -36,6 +36,11 @@ class Source:
             *names.inherited(self.root, entities, suffix, extensions),
         )
 
+    def raw_image(self, entities: names.Entities) -> dict[str, Path]:
+        """As a companion, unless its content has not been fetched."""
+        found = names.inherited(self.raw, entities, "bold", (".nii", ".nii.gz")) if self.raw else []
+        return {"raw": path for path in found[-1:] if path.exists() and path.stat().st_size}
+
     def uri(self, path: Path) -> str:
         """A BIDS URI, which the output's ``DatasetLinks`` resolve."""
         for name, root in (("source", self.root), ("raw", self.raw)):
@@ -127,6 +132,11 @@ def frames_in(path: Path) -> int:
     if len(shape) != (2 if is_cifti(path) else 4):
         raise InputError(f"{path} has shape {shape}, so it is not a series. Give the 4D BOLD file.")
     return int(shape[0] if is_cifti(path) else shape[3])
+
+
+def acquired_frames(run: Run) -> int | None:
+    """The length of the raw image, if it is within reach."""
+    return frames_in(run.companions["raw"]) if "raw" in run.companions else None
 
 
 def check_rows(table: Path, n_rows: int, series: Path, n_frames: int) -> None:

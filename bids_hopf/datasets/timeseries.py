@@ -7,9 +7,7 @@ import numpy as np
 
 from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.datasets import names
-from bids_hopf.datasets.deleted_frames import giga_connectome_frames, xcpd_frames
-from bids_hopf.datasets.fmriprep import confounds_file
+from bids_hopf.datasets import giga_connectome, names, xcpd
 from bids_hopf.datasets.index import functional_files, selector
 from bids_hopf.datasets.run import Recording, Run, Source, repetition_time
 from bids_hopf.errors import InputError, some
@@ -17,8 +15,6 @@ from bids_hopf.files import read_json, require
 from bids_hopf.settings import MAX_FRAMES, MAX_TABLE_BYTES, Extraction, Selection
 from bids_hopf.signal.passband import InputBand, PassBand
 from bids_hopf.tables import Table, read_table
-
-_ATLAS_ENTITIES = ("atlas", "seg")
 
 
 def atlas_label(entities: names.Entities) -> str | None:
@@ -68,29 +64,27 @@ def find(source: Source, tables: list[Path], atlas_name: str) -> list[Run]:
         names.stem(names.without(run.entities, *dropped))
         for run in runs.values()
         for dropped in (("run",), ("dir",), ("run", "dir"))
-        if "outliers" in run.companions and set(dropped) <= set(run.entities)
+        if "motion" in run.companions or "outliers" in run.companions
+        if set(dropped) <= set(run.entities)
     }
     return [run for run in reversed(runs.values()) if names.stem(run.entities) not in joined]
 
 
 def _run(source: Source, path: Path, entities: names.Entities) -> Run:
-    companions = {}
-    for role in ("outliers", "motion"):
-        for desc in ({}, {"desc": "dcan"}, {"desc": "filtered"}):
-            if files := names.inherited(source.root, entities | desc, role, (".tsv",)):
-                companions[role] = files[-1]
+    companions = xcpd.motion_files(source.root, entities)
     design = path.with_name(path.name.replace("_stat-mean_timeseries", "_design"))
     if design != path and design.exists():
         companions["design"] = design
-    if entities.get("desc", "").startswith("denoise"):
-        for root in (source.root.parent, *source.root.parent.glob("*[fF][mM][rR][iI][pP]rep*")):
-            acquisition = names.without(entities, *_ATLAS_ENTITIES)
-            if confounds := confounds_file(names.func_folder(root, entities), acquisition):
-                companions["confounds"] = confounds
-    # XCP-D records its filter in the sidecar of the denoised image.
-    image = names.inherited(source.root, entities | {"desc": "denoised"}, "bold", (".json",))
-    sidecars = source.sidecars(entities, "timeseries")
-    return Run(source, path, entities, (*image, *sidecars), companions)
+    if confounds := giga_connectome.confounds_beside(source.root, entities):
+        companions["confounds"] = confounds
+    image = xcpd.image_sidecars(path, entities)
+    if image or "outliers" in companions:
+        companions |= source.raw_image(entities)
+    if image and (regressors := xcpd.design_file(source.root, entities)):
+        companions["xcpd_design"] = regressors
+    return Run(
+        source, path, entities, (*image, *source.sidecars(entities, "timeseries")), companions
+    )
 
 
 def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
@@ -107,10 +101,11 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
         )
     series = _in_atlas_order(table, atlas)
     about: dict[str, Any] = {"stored": np.ones(len(series), dtype=bool)}
-    if "outliers" in run.companions:
-        about = xcpd_frames(run, len(series), metadata)
-    elif "NumberOfVolumesDiscardedByMotionScrubbing" in metadata:
-        about = giga_connectome_frames(run, len(series), metadata)
+    band = stated_band(metadata)
+    if xcpd.wrote(run, metadata):
+        about = xcpd.frames(run, len(series), metadata, filtered=band != "auto")
+    elif giga_connectome.wrote(run, metadata):
+        about = giga_connectome.frames(run, len(series), metadata)
     if design := run.companions.get("design"):
         regressors = read_table(design)
         about["already_removed"] = dict(zip(regressors.header, regressors.matrix().T, strict=True))
@@ -122,16 +117,17 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
         **about,
         mean_fd_mm=metadata.get("MeanFramewiseDisplacement"),
         earlier_denoising=None if earlier in (None, "none") else str(earlier),
-        input_band=stated_band(metadata),
+        input_band=band,
         series=series,
     )
 
 
 def _own_rate_first(run: Run, metadata: dict[str, Any]) -> dict[str, Any]:
     """A table's sampling frequency beats a repetition time that it only inherits."""
-    rates = ("RepetitionTime", "SamplingFrequency")
-    sidecars = (read_json(path) for path in reversed(run.sidecars))
-    return next((one for one in sidecars if any(key in one for key in rates)), metadata)
+    for sidecar in map(read_json, reversed(run.sidecars)):
+        if "RepetitionTime" in sidecar or sidecar.get("SamplingFrequency") not in (None, xcpd.RATE):
+            return sidecar
+    return metadata
 
 
 def _in_atlas_order(table: Table, atlas: Atlas) -> Array:

@@ -17,8 +17,8 @@ _REFERENCES = {
         "and perfusion based fMRI. NeuroImage 37:90-101."
     ),
     "Benjamini and Hochberg 1995": (
-        "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate. J R Stat Soc B "
-        "57:289-300."
+        "Benjamini Y, Hochberg Y (1995). Controlling the false discovery rate: a practical and "
+        "powerful approach to multiple testing. J R Stat Soc B 57:289-300."
     ),
     "Deco et al. 2017": (
         "Deco G, Kringelbach ML, Jirsa VK, Ritter P (2017). The dynamics of resting fluctuations "

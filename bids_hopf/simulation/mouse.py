@@ -126,5 +126,5 @@ def _write_run(
         motion, columns=[f"{kind}{axis}" for kind in ("mov", "rot") for axis in (1, 2, 3)]
     )
     write_text(path("motion_datasink/motion_params_csv", "motion_params.csv"), table.to_csv())
-    displacement = pd.DataFrame({"MeanFD" if new else "Mean": fd_mm})
+    displacement = pd.DataFrame({"MeanFD": fd_mm} if new else {"Mean": np.roll(fd_mm, -1)})
     write_text(path("motion_datasink/FD_csv", "FD_file.csv"), displacement.to_csv(index=False))

@@ -2,7 +2,10 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
-from studies import AFFINE, participant, residuals, some_series
+from studies import AFFINE, func, participant, residuals, some_series
+
+from bids_hopf.datasets.layout import sidecar_of
+from bids_hopf.files import read_json
 
 RAW, SERIES = "sub-m1_task-opto_bold", some_series(frames=200)
 OPTIONS = ("--tr", 1, "--atlas")
@@ -82,3 +85,40 @@ def test_an_edge_cutoff_is_restored_and_unexplained_gaps_are_refused(study):
     assert (
         "197 of 200 frames" in participant(study.root, study.out, *OPTIONS, study.atlas)[0].reason
     )
+
+
+def test_a_displacement_to_the_next_frame_censors_the_frame_that_moved(study):
+    cleaned(study, slice(None))
+    forward = np.r_[np.where(np.arange(199) == 69, 0.06, 0.01), 0]
+    path = place(study.root, "motion_datasink/FD_csv", "FD_file.csv")
+    pd.DataFrame({"Mean": forward}).to_csv(path, index=False)
+    assert np.flatnonzero(np.isnan(study.series("--tr", 1)[:, 0])).tolist() == [70]
+
+
+@pytest.mark.parametrize(
+    ("logged", "status"),
+    [
+        ("match_number_timepoints = True", "failed"),
+        ("frame_censoring = {'FD_censoring': False, 'MSE_censoring': True}", "failed"),
+        ("timeseries_interval = 0,180", "failed"),
+        ("timeseries_interval = 0-end \n-> match_number_timepoints = False", "included"),
+    ],
+)
+def test_the_log_tells_an_edge_cutoff_from_frames_deleted_elsewhere(study, logged, status):
+    displacement(study.root)
+    cleaned(study, slice(180))
+    (study.root / "rabies_confound_correction.log").write_text(f"CLI INPUTS: \n-> {logged} \n")
+    assert study.process("--tr", 1)[0].status == status
+
+
+def test_dummy_volumes_that_it_removed_move_the_start_time(study, tmp_path):
+    displacement(study.root)
+    cleaned(study, slice(None))
+    (study.root / "rabies_preprocess.log").write_text("CLI INPUTS: \n-> detect_dummy = True \n")
+    raw = func(tmp_path / "raw", RAW) / f"{RAW}.nii"
+    nib.save(nib.Nifti1Image(np.zeros((2, 2, 2, 203)), AFFINE), raw)
+    for options, start_s in (((), None), (("--raw-dataset", tmp_path / "raw"), 4.5)):
+        (record,) = participant(
+            study.root, tmp_path / str(start_s), "--atlas", study.atlas, "--tr", 1.5, *options
+        )
+        assert read_json(sidecar_of(record.file("series")))["StartTime"] == start_s
