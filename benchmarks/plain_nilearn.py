@@ -19,10 +19,8 @@ def mvar(series, kept):
     before, after, rows = series[pairs], series[pairs + 1], []
     for target in after.T:
         _, weights, _ = lasso_path(before, target, alphas=50)
-        errors, terms = (
-            np.mean((target[:, None] - before @ weights) ** 2, axis=0),
-            (weights != 0).sum(0),
-        )
+        errors = np.mean((target[:, None] - before @ weights) ** 2, axis=0)
+        terms = (weights != 0).sum(0)
         bic = len(pairs) * np.log(errors) + terms * np.log(len(pairs))
         rows.append(weights[:, np.argmin(np.where(terms <= len(pairs) / 5, bic, np.inf))])
     return (np.array(rows) - np.eye(len(rows))) / TR_S

@@ -74,11 +74,9 @@ def graphs_in(output, count):
 
 def seconds(modules, loss_of, graphs, epochs, share):
     parameters = list(nn.ModuleList(modules).parameters())
-    optimiser, run, start = (
-        torch.optim.AdamW(parameters, 1e-3, weight_decay=1e-4),
-        max(1, round(epochs * share)),
-        time.perf_counter(),
-    )
+    optimiser = torch.optim.AdamW(parameters, 1e-3, weight_decay=1e-4)
+    run = max(1, round(epochs * share))
+    start = time.perf_counter()
     for _ in range(run):
         for batch in DataLoader(graphs, batch_size=8, shuffle=True):
             optimiser.zero_grad()

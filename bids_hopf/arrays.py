@@ -2,7 +2,13 @@
 
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Mask = Any  # NDArray[np.bool_]; NumPy types its reductions as scalar-or-array
+Mask = NDArray[np.bool_]
+
+
+def rows_with_data(values: Array) -> Mask:
+    """False where a whole row is NaN, as a censored frame is."""
+    return np.asarray(np.isfinite(values).any(axis=1))

@@ -7,7 +7,7 @@ import math
 import os
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,14 @@ def read_json(path: Path) -> dict[str, Any]:
     if not isinstance(content, dict):
         raise InputError(f"{path} must hold one JSON object, in braces.")
     return content
+
+
+def require_version(stored: Mapping[str, Any], version: int, path: Path) -> None:
+    if stored.get("FormatVersion") != version:
+        raise InputError(
+            f"{path} has format version {stored.get('FormatVersion')}, and this release reads "
+            f"version {version}. Upgrade bids-hopf."
+        )
 
 
 @contextmanager

@@ -12,6 +12,7 @@ from bids_hopf.arrays import Array, Mask
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import MAX_REGIONS
 
+FEATURES = ("a", "frequency", "chi2")  # of each region's dynamics
 ONE_NETWORK = "All"
 WHOLE_BRAIN = "whole_brain"
 MAIN_SCALES = (WHOLE_BRAIN, "circuit", "limbic", "subcortical")

@@ -11,7 +11,7 @@ from safetensors.numpy import load, save
 from bids_hopf import __version__
 from bids_hopf.arrays import Array
 from bids_hopf.errors import InputError
-from bids_hopf.files import read_json, require, write_bytes, write_json
+from bids_hopf.files import read_json, require, require_version, write_bytes, write_json
 
 FORMAT_VERSION = 1
 MODEL_FILES = ("model.json", "model.safetensors")
@@ -49,11 +49,7 @@ def load_model(folder: Path, kind: str) -> dict[str, Any]:
             raise InputError(f"{folder} holds no saved model. Give a group/<name>/model folder.")
         folder = folder / "model"
     stored = read_json(folder / MODEL_FILES[0])
-    if stored.get("FormatVersion") != FORMAT_VERSION:
-        raise InputError(
-            f"{folder} has format version {stored.get('FormatVersion')}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade bids-hopf."
-        )
+    require_version(stored, FORMAT_VERSION, folder)
     if stored.get("Kind") != kind:
         raise InputError(
             f"{folder} holds a {stored.get('Kind')} model. Change --analysis to match."

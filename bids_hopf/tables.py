@@ -33,6 +33,12 @@ def same_label(label: str) -> str:
     return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(label.casefold().split())).removesuffix(".")
 
 
+def one_spelling(values: Sequence[str | None]) -> list[str | None]:
+    """Each label as it is first spelled."""
+    first = {same_label(value): value for value in reversed(values) if value}
+    return [value and first[same_label(value)] for value in values]
+
+
 def _text(cell: str) -> str | None:
     # No-break spaces and full-width letters look like the plain ones, so they must match them.
     cell = unicodedata.normalize("NFKC", cell).strip()

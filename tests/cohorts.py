@@ -28,10 +28,8 @@ def scans_of(count, size=24, seed=0, shift=0.0, name="c", **about):
         features = np.column_stack(
             [-damping, rng.uniform(0.03, 0.07, size), rng.gamma(20, 0.05, size)]
         )
-        locking, links = (
-            rng.random((size, size)),
-            rng.standard_normal((size, size)) * (rng.random((size, size)) < 0.05),
-        )
+        locking = rng.random((size, size))
+        links = rng.standard_normal((size, size)) * (rng.random((size, size)) < 0.05)
         own = {key: values[i] for key, values in about.items()}
         scans.append(
             Scan.from_estimates(features, (locking + locking.T) / 2, links, f"{name}{i}", **own)

@@ -57,12 +57,9 @@ def participant(root, out, *options):
     call = call_of(root, out, "participant", *options)
     source = locate(call.input_dir, call.inputs, call.selection)
     runs, atlas = discover(source, call)
-    species = call.inputs.species or (
-        "mouse" if source.kind == "rabies" else atlas.species or "human"
-    )
-    job = Job(out, atlas, species, call.extraction, call.estimation)
+    job = Job.of(call, source, atlas)
     layout.create_dataset(out, {} if root == out else {"source": source.root, "raw": source.raw})
-    layout.write_atlas(out, atlas, species)
+    layout.write_atlas(out, atlas, job.species)
     return [process_run(one, job) for one in runs]
 
 
@@ -140,11 +137,9 @@ class ImageStudy:
     """fMRIPrep output on a tiny grid, with eight block-shaped regions."""
 
     def __init__(self, folder):
-        self.root, self.out, self.atlas = (
-            folder / "fmriprep",
-            folder / "out",
-            folder / "atlas-Blocks_dseg.nii.gz",
-        )
+        self.root = folder / "fmriprep"
+        self.out = folder / "out"
+        self.atlas = folder / "atlas-Blocks_dseg.nii.gz"
         self.labels = np.zeros((12, 12, 8), dtype=np.int16)
         self.labels[2:10, 2:10, 2:6] = np.kron(np.arange(1, 9).reshape(2, 2, 2), np.ones((4, 4, 2)))
         self.table = folder / "atlas-Blocks_dseg.tsv"

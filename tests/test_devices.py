@@ -99,10 +99,8 @@ def test_a_decoder_trains_wholly_on_another_device(decoder, monkeypatch):
     """The meta device holds no values, and refuses to mix with CPU tensors as CUDA does."""
     adam = torch.optim.AdamW
     monkeypatch.setattr(torch.optim, "AdamW", lambda *a, fused, **k: adam(*a, **k))
-    model, (graphs, cases) = (
-        Classifier(decoder, "default", 20, 2, 2).to("meta"),
-        windows_of(people=2),
-    )
+    model = Classifier(decoder, "default", 20, 2, 2).to("meta")
+    (graphs, cases) = windows_of(people=2)
     values, edges = model.tensors(graphs, np.arange(24))
     fit_network(model, model.members[0], values, edges, cases.label, 1)
     assert {p.grad.device.type for p in model.members[0].parameters()} == {"meta"}
@@ -126,10 +124,8 @@ def test_the_torch_packages_import_without_imaging_libraries():
 @needs_gpu
 @pytest.mark.parametrize(("trained_on", "loaded_on"), [("cpu", "cuda"), ("cuda", "cpu")])
 def test_normative_scores_agree_across_devices(trained_on, loaded_on, tmp_path):
-    model, scans = (
-        NormativeModel(regions_of(24), TINY, device=trained_on).fit(scans_of(30)),
-        scans_of(9, seed=1),
-    )
+    model = NormativeModel(regions_of(24), TINY, device=trained_on).fit(scans_of(30))
+    scans = scans_of(9, seed=1)
     model.save(tmp_path)
     moved = NormativeModel.load(tmp_path, loaded_on).score(scans).table
     for column in ("score", "reconstruction_error"):

@@ -30,11 +30,9 @@ _MOST_CLASSES = 20
 def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     if call.group.model:
         return _apply_saved(call, cohort, results)
-    settings, seed, device = (
-        call.decoding,
-        call.execution.random_seed,
-        choose_device(call.group.device),
-    )
+    settings = call.decoding
+    seed = call.execution.random_seed
+    device = choose_device(call.group.device)
     if not settings.target:
         raise InputError("--analysis decode needs --target, the column that holds the classes.")
     covariates = collect(cohort, default_names(cohort, call.group), call.group.site_column)

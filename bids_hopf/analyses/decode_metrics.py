@@ -70,10 +70,8 @@ def permutation_test(
     device: torch.device | None,
 ) -> dict[str, Any]:
     """Without ``graphs`` the predictions are a saved model's, which no label here has shaped."""
-    seed, retrain = (
-        call.execution.random_seed,
-        graphs is not None and call.decoding.retrain_permutations,
-    )
+    seed = call.execution.random_seed
+    retrain = graphs is not None and call.decoding.retrain_permutations
     count = call.group.permutations
     count = (DEFAULT_RETRAININGS if retrain else DEFAULT_PERMUTATIONS) if count is None else count
     if not count:

@@ -14,7 +14,7 @@ from bids_hopf.errors import InputError, some
 from bids_hopf.files import read_text
 from bids_hopf.regions import Regions
 from bids_hopf.settings import Normative
-from bids_hopf.tables import read_table, same_label
+from bids_hopf.tables import one_spelling, read_table, same_label
 
 
 @dataclass(frozen=True)
@@ -23,12 +23,6 @@ class Trial:
     comparator: str
     pre: str
     post: str
-
-
-def one_spelling(values: list[str | None]) -> list[str | None]:
-    """Each label as it is first spelled."""
-    first = {same_label(value): value for value in reversed(values) if value}
-    return [value and first[same_label(value)] for value in values]
 
 
 def wants_trial(settings: Normative) -> bool:

@@ -77,11 +77,9 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
 def _train_and_score(
     call: Call, cohort: Cohort, circuit: list[str] | None, scored: Scored
 ) -> Scored:
-    (controls, others), method, seed = (
-        scored.controls_and_others(),
-        cohort.method,
-        call.execution.random_seed,
-    )
+    (controls, others) = scored.controls_and_others()
+    method = cohort.method
+    seed = call.execution.random_seed
     # Imported estimates come from a filter that we do not have; ours stands in for the simulation.
     hopf = (
         {"estimator": method["estimator"], "band_hz": method["hopf_band"]}

@@ -15,8 +15,9 @@ from bids_hopf.analyses.normative_tests import Tests
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.datasets.group_results import GroupResults
 from bids_hopf.normative.model import NormativeModel, Scores
-from bids_hopf.normative.scans import FEATURES, Scan
+from bids_hopf.normative.scans import Scan
 from bids_hopf.normative.sessions import Sessions
+from bids_hopf.regions import FEATURES
 from bids_hopf.settings import DEFAULT_PERMUTATIONS, Call
 from bids_hopf.statistics.effects import cohens_d
 from bids_hopf.storage import MODEL_FILES

@@ -9,10 +9,10 @@ import pandas as pd
 
 from bids_hopf.analyses.design import Trial
 from bids_hopf.arrays import Array, Mask
-from bids_hopf.normative.scans import FEATURES
-from bids_hopf.regions import MAIN_SCALES, WHOLE_BRAIN, Regions
+from bids_hopf.regions import FEATURES, MAIN_SCALES, WHOLE_BRAIN, Regions
 from bids_hopf.statistics import effects
 from bids_hopf.statistics.enrichment import enrichment
+from bids_hopf.statistics.means import row_means
 
 _COLUMNS = (
     *("analysis", "contrast", "scale", "effect_size", "ci_low", "ci_high", "p_value", "p_fdr"),
@@ -35,12 +35,6 @@ _OTHER_SCORES = {
 # No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
 # is left, in d per unit of log time: for the headline score, and for the other measures.
 HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
-
-
-def row_means(values: Array) -> Array:
-    """Over the last axis, skipping NaN."""
-    count = np.isfinite(values).sum(axis=-1)
-    return np.nansum(values, axis=-1) / np.where(count > 0, count, np.nan)
 
 
 @dataclass

@@ -7,8 +7,9 @@ import numpy as np
 from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.analyses.covariates import Covariates
 from bids_hopf.errors import InputError
-from bids_hopf.normative.scans import FEATURES, Scan
+from bids_hopf.normative.scans import Scan
 from bids_hopf.progress import tracked
+from bids_hopf.regions import FEATURES
 
 
 def read_scans(cohort: Cohort, covariates: Covariates, groups: list[str | None]) -> list[Scan]:

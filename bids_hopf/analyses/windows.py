@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bids_hopf.analyses.cohort import Cohort
-from bids_hopf.analyses.design import one_spelling
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.arrays import Array, Mask, rows_with_data
 from bids_hopf.datasets.layout import sidecar_of
 from bids_hopf.datasets.phenotypes import Event, read_events
 from bids_hopf.datasets.records import Record
@@ -16,7 +15,7 @@ from bids_hopf.errors import InputError, some
 from bids_hopf.files import read_json
 from bids_hopf.progress import tracked
 from bids_hopf.settings import Decoding
-from bids_hopf.tables import column_key, same_label
+from bids_hopf.tables import column_key, one_spelling, same_label
 
 _ENTITY_TARGETS = {"task": "task", "session": "ses", "session_id": "ses"}
 
@@ -31,7 +30,7 @@ class Labelled:
     @property
     def labels(self) -> list[str]:
         found = [event.label for events in self.events.values() for event in events if event.label]
-        return sorted(set(filter(None, one_spelling([*found]))))
+        return sorted(set(filter(None, one_spelling(found))))
 
 
 def read_labels(cohort: Cohort, target: str, timed: bool | None = None) -> Labelled:
@@ -103,7 +102,7 @@ def build_graphs(
         cut = (
             _windows(cohort, record, views[0], events, settings)
             if labelled.timed
-            else [Window(np.flatnonzero(np.isfinite(views[0]).any(axis=1)))] * len(events)
+            else [Window(np.flatnonzero(rows_with_data(views[0])))] * len(events)
         )
         lost += sum(window is None for window in cut)
         found = [(event, window) for event, window in zip(events, cut, strict=True) if window]
@@ -149,7 +148,7 @@ def _windows(
     if start_s is None and doubt not in cohort.warnings:
         cohort.warn(doubt)
     times_s = (start_s or 0) + np.arange(len(series)) * record.quality["tr"]
-    kept = np.isfinite(series).any(axis=1)
+    kept = rows_with_data(series)
     return [
         Window.of_event(times_s, kept, e.onset_s, e.duration_s, settings.window) for e in events
     ]

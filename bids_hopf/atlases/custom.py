@@ -12,7 +12,7 @@ from bids_hopf.errors import InputError
 from bids_hopf.files import file_digest, fingerprint, require
 from bids_hopf.regions import Regions
 from bids_hopf.signal.images import is_cifti, open_image
-from bids_hopf.tables import Table, read_table, same_label
+from bids_hopf.tables import Table, one_spelling, read_table
 
 _EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|txt)$", re.IGNORECASE)
 # The other spellings are those of XCP-D's tables.
@@ -80,9 +80,8 @@ def _read_regions(table: Table) -> tuple[tuple[int, ...], list[str], list[str], 
         )
     networks = []
     if table.find(*_NETWORK):
-        given = table.text(*_NETWORK)
-        spelling = {same_label(network): network for network in reversed(given) if network}
-        networks = [spelling.get(same_label(given[row] or ""), "Other") for row in rows]
+        given = one_spelling(table.text(*_NETWORK))
+        networks = [given[row] or "Other" for row in rows]
     coordinates = None
     if all(table.find(axis) for axis in "xyz"):
         coordinates = np.column_stack([table.numbers(axis) for axis in "xyz"])[rows]

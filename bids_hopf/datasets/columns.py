@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from bids_hopf.regions import FEATURES
+
 _SD = "SD of the controls"
 _COLUMNS: dict[str, tuple[str, str | None]] = {
     "index": ("The region's value in the label image.", None),
@@ -51,7 +53,7 @@ _COLUMNS: dict[str, tuple[str, str | None]] = {
     "outlier": ("Score over 6 SD above the controls' mean. Flagged, never dropped.", None),
     **{
         f"{feature}_z": (f"Signed deviation of {feature} from the adjusted norm.", _SD)
-        for feature in ("a", "frequency", "chi2")
+        for feature in FEATURES
     },
     "error": ("Reconstruction error, 2 da^2 + dw^2 + dchi2^2, in standardised features.", None),
     "analysis": ("Which test.", None),

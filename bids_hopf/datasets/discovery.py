@@ -25,8 +25,7 @@ def discover(source: Source, call: Call) -> tuple[list[Run], Atlas]:
         _require_scans([names.parse(path.name)[0] for path in tables], source, call)
         atlas = _timeseries_atlas(source, tables, inputs)
         return timeseries.find(source, tables, atlas.name), atlas
-    mouse = inputs.species == "mouse" or (source.kind == "rabies" and not inputs.species)
-    wanted = inputs.atlas or DEFAULT_ATLAS["mouse" if mouse else "human"]
+    wanted = inputs.atlas or DEFAULT_ATLAS[species_of(inputs, source.kind)]
     own = choose_atlas(wanted, inputs) if registered_name(wanted) in (None, DSURQE) else None
     if own and not own.files:
         raise InputError(
@@ -41,6 +40,12 @@ def discover(source: Source, call: Call) -> tuple[list[Run], Atlas]:
     _require_scans([run.entities for run in runs], source, call)
     spaces = [run.entities.get("space", "") for run in runs]
     return runs, own or choose_atlas(wanted, inputs, spaces)
+
+
+def species_of(inputs: Inputs, kind: str, atlas: Atlas | None = None) -> str:
+    """As stated, else as the kind of input implies, else the atlas's."""
+    implied = "mouse" if kind == "rabies" else atlas and atlas.species
+    return inputs.species or implied or "human"
 
 
 def choose_atlas(wanted: str, inputs: Inputs, spaces: list[str] | None = None) -> Atlas:
@@ -69,7 +74,7 @@ def _timeseries_atlas(source: Source, tables: list[Path], inputs: Inputs) -> Atl
         raise InputError(
             f"{source.root} has series of several atlases. Give --atlas, one of {some(labels, 20)}."
         )
-    wanted = inputs.atlas or labels[0] or DEFAULT_ATLAS[inputs.species or "human"]
+    wanted = inputs.atlas or labels[0] or DEFAULT_ATLAS[species_of(inputs, source.kind)]
     if wanted in labels and is_our_output(source.root):
         return read_atlas(source.root, wanted)
     if wanted in labels and not registered_name(wanted):

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_hopf.errors import InputError, some
-from bids_hopf.files import read_json
+from bids_hopf.files import read_json, require_version
 
 NAME = "bids-hopf"
 FORMAT_VERSION = 1
@@ -28,11 +28,7 @@ def is_our_output(folder: Path) -> bool:
 
 
 def check_format(stored: Mapping[str, Any], path: Path) -> None:
-    if stored.get("FormatVersion") != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {stored.get('FormatVersion')}, and this release reads "
-            f"version {FORMAT_VERSION}. Upgrade bids-hopf."
-        )
+    require_version(stored, FORMAT_VERSION, path)
 
 
 def check_outside_input(folder: Path, role: str, input_dir: Path) -> None:

@@ -16,6 +16,7 @@ from bids_hopf.datasets.layout import sidecar_of, write_described
 from bids_hopf.datasets.ownership import FORMAT_VERSION, check_format
 from bids_hopf.errors import InputError
 from bids_hopf.files import exclusive, plain, read_json, write_json
+from bids_hopf.regions import FEATURES
 from bids_hopf.tables import read_matrix, read_table, write_matrix
 
 MATRICES = {
@@ -146,7 +147,7 @@ class Record:
     def parameters(self) -> Array:
         """``(regions, 3)``: a, frequency, chi2."""
         table = read_table(self.file("params"))
-        return np.column_stack([table.numbers(name) for name in ("a", "frequency", "chi2")])
+        return np.column_stack([table.numbers(name) for name in FEATURES])
 
     def quality_row(self) -> dict[str, Any]:
         keys = {

@@ -39,7 +39,9 @@ class Source:
     def raw_image(self, entities: names.Entities) -> dict[str, Path]:
         """As a companion, unless its content has not been fetched."""
         found = names.inherited(self.raw, entities, "bold", (".nii", ".nii.gz")) if self.raw else []
-        return {"raw": path for path in found[-1:] if path.exists() and path.stat().st_size}
+        return (
+            {"raw": found[-1]} if found and found[-1].exists() and found[-1].stat().st_size else {}
+        )
 
     def uri(self, path: Path) -> str:
         """A BIDS URI, which the output's ``DatasetLinks`` resolve."""

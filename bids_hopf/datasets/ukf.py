@@ -248,10 +248,8 @@ def _write_scan(
     usable = int(ordered[["a", "frequency", "chisq"]].notna().all(axis=1).sum())
     record.status, record.reason = "included", None
     if 2 * usable < len(region_names):
-        record.status, record.reason = (
-            "excluded",
-            f"Only {usable} of {len(region_names)} regions have parameters.",
-        )
+        record.status = "excluded"
+        record.reason = f"Only {usable} of {len(region_names)} regions have parameters."
     record.method = {"atlas_release": atlas.release, "species": "human", "estimator": "UKF-MDD"}
     record.quality = {"tr": tr_s, "n_regions": usable}
     record.save()

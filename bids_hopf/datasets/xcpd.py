@@ -46,10 +46,8 @@ def frames(run: Run, n_rows: int, metadata: dict[str, Any], filtered: bool) -> d
     """Fields of a `Recording`. Outliers are deleted in ``linc`` mode, and else interpolated."""
     outliers, counted = np.zeros(n_rows, dtype=bool), run.path
     if path := run.companions.get("outliers"):
-        outliers, counted = (
-            read_table(path, (FD_COLUMN,)).numbers("denoising", FD_COLUMN) != 0,
-            path,
-        )
+        outliers = read_table(path, (FD_COLUMN,)).numbers("denoising", FD_COLUMN) != 0
+        counted = path
         if n_rows != outliers.size:
             check_rows(path, int(np.sum(~outliers)), run.path, n_rows)
     stored = np.ones(n_rows, dtype=bool) if n_rows == outliers.size else ~outliers

@@ -64,10 +64,8 @@ class Autoencoders(nn.Module):
             # Coding the two ends and the first layer are both linear, so they fold into one map.
             halves = weight.reshape(len(weight), -1, self.compress.weight.shape[1])
             folded = (halves @ self.compress.bias).view(*weight.shape[:3], 2).sum(3, keepdim=True)
-            weight, bias = (
-                (halves @ self.compress.weight).view(*weight.shape[:3], -1),
-                bias + folded,
-            )
+            weight = (halves @ self.compress.weight).view(*weight.shape[:3], -1)
+            bias = bias + folded
             inputs = pairs.flatten(2)
         hidden = torch.baddbmm(
             bias.transpose(0, 1).flatten(1, 2), weight.transpose(0, 1).flatten(1, 2), inputs.mT

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.normative.deviations import Deviations
 from bids_hopf.normative.norm import normal_deviate
-from bids_hopf.normative.sessions import mean_of_known
+from bids_hopf.statistics.means import mean_of_known, row_means
 
 _FEATURE_WEIGHTS = np.array([0.85, 0.12, 0.03])
 # Real controls have heavier tails than a normal: Student's degrees of freedom, per feature.
@@ -109,7 +109,7 @@ def _scaled(
 
 
 def _mean_square(z: Array) -> Array:
-    return mean_of_known(z.reshape(len(z), -1).T ** 2, np.ones(z[0].size))
+    return row_means(z.reshape(len(z), -1) ** 2)
 
 
 def _evidence(found: Deviations) -> dict[str, Array]:

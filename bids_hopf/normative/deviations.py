@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.arrays import Array, Mask, rows_with_data
 from bids_hopf.normative.contrasts import regional_precision, shift_z
 from bids_hopf.normative.covariates import Design
 from bids_hopf.normative.graphs import GraphPlan
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Norm, Rows
-from bids_hopf.normative.scans import FEATURES
-from bids_hopf.normative.sessions import Sessions, mean_of_known
+from bids_hopf.normative.sessions import Sessions
+from bids_hopf.regions import FEATURES
+from bids_hopf.statistics.means import mean_of_known
 
 _NOISE_SHARE = 0.5  # of the variance between single runs; real scans' reliability is about 0.5
 # SDs of unknown bias per unit of log run length outside the range of the site's controls.
@@ -139,7 +140,7 @@ def _scaling(values: Array) -> Array:
 
 def _noise_share(controls: Sessions) -> float:
     """The share of variance that more data would average away, from any repeated runs."""
-    repeated = controls[np.isfinite(controls.run_variance).any(axis=1)]
+    repeated = controls[rows_with_data(controls.run_variance)]
     if len(repeated) < MIN_CONTROLS_PER_MEASURE:
         return _NOISE_SHARE
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):

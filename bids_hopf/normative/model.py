@@ -17,12 +17,13 @@ from bids_hopf.normative.calibration import Calibration
 from bids_hopf.normative.deviations import Deviations, Norms
 from bids_hopf.normative.graphs import GraphPlan, Graphs
 from bids_hopf.normative.pretraining import cached_encoder, restore_encoder
-from bids_hopf.normative.scans import FEATURES, Scan
-from bids_hopf.normative.sessions import Sessions, mean_of_known
+from bids_hopf.normative.scans import Scan
+from bids_hopf.normative.sessions import Sessions
 from bids_hopf.normative.training import reconstruction_errors, train_autoencoders
-from bids_hopf.regions import Regions
+from bids_hopf.regions import FEATURES, Regions
 from bids_hopf.settings import HUMAN, Autoencoder
 from bids_hopf.statistics.folds import deal
+from bids_hopf.statistics.means import row_means
 from bids_hopf.storage import load_model, save_model
 
 MIN_CONTROLS = 10
@@ -137,7 +138,7 @@ class NormativeModel:
             self._refuse_unknown(sessions, sites=True)
         overall, regional = self._errors(scans, sessions)
         found = self.norms.deviations(sessions, overall, self.plan, self.scales)
-        columns = self.calibration.columns(found, _published(regional), self.scales)
+        columns = self.calibration.columns(found, row_means(regional), self.scales)
         return _scores(sessions, columns, found, regional)
 
     @property
@@ -213,7 +214,7 @@ class NormativeModel:
                 found.setdefault(name, np.empty((len(sessions), *values.shape[1:])))[held] = values
         owner = pd.factorize(sessions.participant_id)[0]
         first = ~pd.Index(owner).duplicated()
-        published = _published(regional)
+        published = row_means(regional)
         self.norms = fit(fold >= 0, FOLDS)
         self.calibration, columns = Calibration.fit(found, published, self.scales, first, owner)
         own = np.eye(FOLDS + 1, dtype=bool)[fold]
@@ -228,10 +229,6 @@ class NormativeModel:
                 f"The model has not seen {'; '.join(unknown)}. Correct the table, or for a new "
                 f"site give at least {MIN_CONTROLS} of its controls and --recalibrate."
             )
-
-
-def _published(regional: Array) -> Array:
-    return mean_of_known(regional.T, np.ones(regional.shape[1]))
 
 
 def _scores(

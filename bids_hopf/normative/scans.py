@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.arrays import Array, Mask, rows_with_data
 from bids_hopf.signal.confounds import paired_time_s
 
-FEATURES = ("a", "frequency", "chi2")
 _PLV_DENSITY = 0.10
 _DISTANCE_DENSITY = 0.15
 
@@ -83,7 +82,7 @@ class Scan:
         **about: Any,
     ) -> "Scan":
         """From columns ``a``, frequency in Hz and ``chi2``, and the two square matrices."""
-        present: Mask = np.isfinite(features).all(axis=1)
+        present = np.isfinite(features.sum(axis=1))
         edges = {}
         if plv is not None and np.isfinite(plv).any():
             edges["plv"] = _strongest(plv, _PLV_DENSITY, present)
@@ -115,7 +114,7 @@ class Scan:
             phase_locking(series, tr_s),
             fit_mvar(series, tr_s, input_band=fit.input_band).matrix,
             participant_id,
-            paired_time_s=paired_time_s(np.isfinite(series).any(axis=1), tr_s),
+            paired_time_s=paired_time_s(rows_with_data(series), tr_s),
             **about,
         )
 

@@ -7,16 +7,10 @@ import numpy as np
 
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.normative.scans import Scan
+from bids_hopf.statistics.means import mean_of_known
 
 # Features are compared on log-like scales, on which spreads are even and signs may change.
 _A_SCALE, _FREQUENCY_SCALE_HZ = 0.03, 0.01
-
-
-def mean_of_known(values: Array, weights: Array) -> Array:
-    """``weights @ values`` as a weighted mean that skips NaN, and is NaN where nothing is known."""
-    known = np.isfinite(values)
-    total = weights @ known.astype(float)
-    return weights @ np.where(known, values, 0) / np.where(total > 0, total, np.nan)
 
 
 @dataclass(frozen=True)

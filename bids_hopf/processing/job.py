@@ -4,7 +4,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.settings import SPECIES, Estimation, Extraction
+from bids_hopf.datasets.discovery import species_of
+from bids_hopf.datasets.run import Source
+from bids_hopf.settings import SPECIES, Call, Estimation, Extraction
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,11 @@ class Job:
     extraction: Extraction
     estimation: Estimation
     seed: int = 0
+
+    @classmethod
+    def of(cls, call: Call, source: Source, atlas: Atlas) -> "Job":
+        species, seed = species_of(call.inputs, source.kind, atlas), call.execution.random_seed
+        return cls(call.output_dir, atlas, species, call.extraction, call.estimation, seed)
 
     def __post_init__(self) -> None:
         """Fill in the defaults that depend on the species or the atlas."""

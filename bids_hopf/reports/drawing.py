@@ -169,10 +169,8 @@ class Brain:
             axis.imshow(image, aspect=aspect)
         elif regions.coordinates_mm is not None:
             x, y, z = (regions.coordinates_mm - np.nanmean(regions.coordinates_mm, axis=0)).T
-            order, gap = (
-                np.argsort(np.nan_to_num(np.abs(values))),
-                1.5 * np.nanmax(np.abs([x, y, z])) + 1e-6,
-            )
+            order = np.argsort(np.nan_to_num(np.abs(values)))
+            gap = 1.5 * np.nanmax(np.abs([x, y, z])) + 1e-6
             for number, (across, up) in enumerate(((y, z), (y, -x), (x, z))):
                 axis.scatter(
                     across[order] + 1.6 * gap * number,

@@ -1,16 +1,16 @@
-"""The words and tables of the normative report."""
+"""The sections of the normative report."""
 
 import base64
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_hopf.arrays import Array
 from bids_hopf.datasets.group_results import GroupResults
-from bids_hopf.regions import WHOLE_BRAIN, Regions
+from bids_hopf.regions import Regions
 from bids_hopf.reports import normative_figures as figures
 from bids_hopf.reports.drawing import Brain, Gallery, network_order
+from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.page import Listing, Section, interval
 
 _MOST_GROUPS_MAPPED = 6
@@ -26,7 +26,7 @@ def normative_report(
     sessions = results.table("scores" if scored else "sessions")
     sessions["group"] = sessions.group.fillna("no group")
     people = sessions[np.array(summary["Baseline"])]
-    findings, sections = _findings(tests, sessions, summary), []
+    findings, sections = findings_of(tests, sessions, summary), []
     if scored:
         sections += _score_sections(results, brain, gallery, sessions, people, tests)
     if trial := summary["Trial"]:
@@ -72,79 +72,6 @@ def normative_report(
         )
         sections.append(Section("The model", text, picture))
     return findings, sections
-
-
-def _effect(row: Any, key: str = "p_value") -> str:
-    return (
-        f"d = {row.effect_size:.2f}, 95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, p = "
-        f"{getattr(row, key):.2g}"
-    )
-
-
-def _findings(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
-    lines, whole = [], tests[(tests.scale == WHOLE_BRAIN) & tests.p_value.notna()]
-    for analysis, what in (("intervention", "deviation"), ("parameter_change", "mean a")):
-        rows = tests[(tests.analysis == analysis) & tests.p_fdr.notna()]
-        if len(rows):
-            best, trial = (
-                next(rows.sort_values(["p_fdr", "p_value"]).itertuples()),
-                summary["Trial"],
-            )
-            verdict = (
-                ("rose" if best.effect_size > 0 else "fell")
-                if best.p_fdr < 0.05
-                else "did not clearly change"
-            )
-            lines.append(
-                f"With {trial['active']}, {what} {verdict} relative to {trial['comparator']}. The "
-                f"clearest scale is {best.scale}: {_effect(best, 'p_fdr')} after FDR correction."
-            )
-    baselines = {
-        row.contrast: row for row in whole[whole.analysis == "separation_baseline"].itertuples()
-    }
-    for row in whole[whole.analysis == "separation"].itertuples():
-        verdict = (
-            ("deviates more than" if row.effect_size > 0 else "deviates less than")
-            if row.p_value < 0.05
-            else "does not clearly differ from"
-        )
-        lines.append(
-            f"The group {row.contrast} (n = {row.n_a:.0f}) {verdict} the controls (n = "
-            f"{row.n_b:.0f}): {_effect(row)}."
-        )
-        if plain := baselines.get(row.contrast):
-            lines.append(
-                f"Its AUC is {row.auc:.2f}. A plain z-score baseline gives {plain.auc:.2f} "
-                f"({_effect(plain)})."
-            )
-    if model := summary.get("Model"):
-        others = (
-            sessions[~sessions.control]
-            if summary["Trained"] or sessions.control.any()
-            else sessions
-        )
-        if len(others) == 1:
-            one = others.iloc[0]
-            lines.append(
-                f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} "
-                f"of the controls, p = {one.p_value:.2g}."
-            )
-        elif len(others) and (attainable := (model["Controls"] + 1) // 20):
-            expected = len(others) * attainable * model["SmallestPValue"]
-            lines.append(
-                f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at "
-                f"most 0.05; chance would give {expected:.1f}."
-            )
-        lines.append(
-            f"The norms come from {model['Controls']} controls, so the smallest possible "
-            f"individual p-value is {model['SmallestPValue']:.2g}."
-        )
-        if flagged := int(sessions.outlier.sum()):
-            lines.append(
-                f"Sessions over 6 SD from the controls: {flagged}. They are kept, and the main "
-                "tests are repeated without them below."
-            )
-    return lines
 
 
 def _score_sections(

@@ -69,10 +69,8 @@ def _dot_rows(
     figure: Figure, axis: Any, table: pd.DataFrame, row: str, series: str, value: str
 ) -> None:
     """A row per label and a colour per series, with intervals if the table has them."""
-    labels, colours = (
-        list(table[row].unique()),
-        dict(zip(sorted(table[series].unique()), cycle(COLOURS))),
-    )
+    labels = list(table[row].unique())
+    colours = dict(zip(sorted(table[series].unique()), cycle(COLOURS)))
     for number, (name, colour) in enumerate(colours.items()):
         part = table[table[series] == name]
         height = part[row].map(labels.index) + 0.7 * ((number + 0.5) / len(colours) - 0.5)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bids_hopf.arrays import Array
+from bids_hopf.arrays import Array, rows_with_data
 from bids_hopf.datasets.layout import read_atlas, sidecar_of
 from bids_hopf.datasets.records import Record
 from bids_hopf.files import read_json
@@ -97,7 +97,7 @@ def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Fig
 
 def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
     series, tr_s = record.read("series")[:, drawing.network_order(regions)[0]], record.quality["tr"]
-    moved, kept = fd_mm is not None, np.isfinite(series).any(axis=1)
+    moved, kept = fd_mm is not None, rows_with_data(series)
     figure, axes = panels(
         1, 2.6 + 0.8 * moved, 1 + moved, height_ratios=[1, 2.6][not moved :], hspace=0.08, left=0.11
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.arrays import Array, Mask, rows_with_data
 from bids_hopf.errors import InputError
 
 MIN_DEGREES_OF_FREEDOM = 30
@@ -80,7 +80,7 @@ def prepare(
     regressors = None if confounds is None else np.asarray(confounds, dtype=float)
     if regressors is not None and len(regressors) != len(values):
         raise InputError(f"confounds has {len(regressors)} rows for {len(values)} frames.")
-    mask = mask & np.isfinite(values).any(axis=1)
+    mask = mask & rows_with_data(values)
     removed = removed_space(mask, regressors) if mask.sum() > 2 else np.eye(mask.sum())
     if mask.sum() - removed.shape[1] < MIN_DEGREES_OF_FREEDOM:
         return Prepared(values[:, :0], mask, np.zeros(values.shape[1], dtype=bool), removed)

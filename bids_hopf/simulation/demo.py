@@ -58,11 +58,9 @@ def _human(folder: Path, seed: int) -> tuple[bool, str]:
 
 
 def _mouse(folder: Path, seed: int) -> tuple[bool, str]:
-    study, data, results = (
-        MouseStudy(mice=8, frames=600, voxel_mm=0.6, seed=seed),
-        folder / "study",
-        folder / "results",
-    )
+    study = MouseStudy(mice=8, frames=600, voxel_mm=0.6, seed=seed)
+    data = folder / "study"
+    results = folder / "results"
     atlas = stand_ins.mouse_atlas(folder, study.voxel_mm)
     write_mouse_study(data, load_custom(atlas), study)
     _run(data, results, "participant", "--atlas", atlas)

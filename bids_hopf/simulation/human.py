@@ -38,11 +38,9 @@ def planted_network(atlas: Atlas) -> str:
 
 
 def write_human_study(folder: Path, atlas: Atlas, study: HumanStudy) -> None:
-    rng, regions, count = (
-        np.random.default_rng(study.seed),
-        atlas.regions,
-        study.controls + study.patients,
-    )
+    rng = np.random.default_rng(study.seed)
+    regions = atlas.regions
+    count = study.controls + study.patients
     people = [f"sub-{number + 1:02d}" for number in range(count)]
     groups = ["control"] * study.controls + ["patient"] * study.patients
     arms = [None] * study.controls + [("active", "sham")[i % 2] for i in range(study.patients)]

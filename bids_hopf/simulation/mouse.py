@@ -37,11 +37,9 @@ class MouseStudy:
 
 
 def write_mouse_study(folder: Path, atlas: Atlas, study: MouseStudy) -> None:
-    rng, grid, size = (
-        np.random.default_rng(study.seed),
-        Grid.of(atlas, study.voxel_mm),
-        len(atlas.regions),
-    )
+    rng = np.random.default_rng(study.seed)
+    grid = Grid.of(atlas, study.voxel_mm)
+    size = len(atlas.regions)
     duration_s, times_s = study.frames * study.tr_s, np.arange(study.frames) * study.tr_s
     if duration_s < 2 * _ON_S * _BLOCKS:
         raise InputError(f"The blocks take {2 * _ON_S * _BLOCKS} s. Give more --frames.")
@@ -112,10 +110,8 @@ def _write_run(
     values = with_artefacts(series, motion, fd_mm > threshold_mm, tissue, rng)
     bold = path("bold_datasink/commonspace_bold", "resampled.nii.gz" if new else "combined.nii.gz")
     grid.write_bold(bold, values, tissue[:, 0], 1.0, rng)
-    outside, upper = (
-        grid.brain & (grid.positions < 0),
-        np.indices(grid.shape)[2] > grid.shape[2] / 2,
-    )
+    outside = grid.brain & (grid.positions < 0)
+    upper = np.indices(grid.shape)[2] > grid.shape[2] / 2
     for kind, mask in (
         ("mask", grid.brain),
         ("WM_mask", outside & upper),

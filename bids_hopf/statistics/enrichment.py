@@ -5,18 +5,14 @@ from scipy.stats import hypergeom
 
 from bids_hopf.arrays import Array, Mask
 from bids_hopf.statistics.effects import Result, permutation_p
+from bids_hopf.statistics.means import mean_of_known
 
 TOP_SIZES = (10, 15, 20, 30)
 
 
 def excess(values: Array, in_group: Array) -> Array:
     """Per region, the group's mean minus the rest's, for each row of 0/1 memberships."""
-    known, filled = np.isfinite(values), np.nan_to_num(values)
-    means = []
-    for members in (in_group, 1 - in_group):
-        count = members @ known
-        means.append(members @ filled / np.where(count > 0, count, np.nan))
-    return means[0] - means[1]
+    return mean_of_known(values, in_group) - mean_of_known(values, 1 - in_group)
 
 
 def enrichment(

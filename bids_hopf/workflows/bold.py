@@ -7,7 +7,7 @@ from nipype.pipeline import engine as pe
 
 from bids_hopf.atlases.registry import DEFAULT_ATLAS
 from bids_hopf.atlases.sources import MNI2009
-from bids_hopf.datasets.discovery import choose_atlas
+from bids_hopf.datasets.discovery import choose_atlas, species_of
 from bids_hopf.processing.job import Job
 from bids_hopf.settings import Estimation, Extraction, Inputs
 from bids_hopf.workflows.interfaces import OUTPUT_FILES, BoldHopf
@@ -79,7 +79,7 @@ def init_bold_hopf_wf(
     chosen = choose_atlas(str(atlas), inputs, [space])
     folder = Path(output_dir or "").absolute()
     job = Job(
-        folder, chosen, species or chosen.species or "human", extraction, estimation, random_seed
+        folder, chosen, species_of(inputs, "fmriprep", chosen), extraction, estimation, random_seed
     )
     interface = BoldHopf(job=job, space=space, to_dataset=output_dir is not None)
     if job.species == "mouse":

@@ -77,17 +77,7 @@ def run_participant_level(call: Call) -> int:
     source = locate(call.input_dir, call.inputs, call.selection)
     check_outside_input(call.output_dir, "OUTPUT", source.root)
     runs, atlas = discover(source, call)
-    species = call.inputs.species or (
-        "mouse" if source.kind == "rabies" else atlas.species or "human"
-    )
-    job = Job(
-        call.output_dir,
-        atlas,
-        species,
-        call.extraction,
-        call.estimation,
-        call.execution.random_seed,
-    )
+    job = Job.of(call, source, atlas)
     LOGGER.info(
         f"Found {len(runs)} {source.kind} runs; atlas {atlas.name}, {len(atlas.regions)} regions"
     )

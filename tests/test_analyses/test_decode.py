@@ -29,11 +29,9 @@ def event_study(root, people, seed=0):
     rng, onsets = np.random.default_rng(seed), np.arange(20, 260, 30)
     series_atlas(root, 10)
     for person in range(people):
-        name, series, labels = (
-            f"sub-{person}_task-go",
-            rng.standard_normal((280, 10)),
-            rng.permutation(["Left", "right"] * 4),
-        )
+        name = f"sub-{person}_task-go"
+        series = rng.standard_normal((280, 10))
+        labels = rng.permutation(["Left", "right"] * 4)
         for onset, label in zip(onsets, labels, strict=True):
             series[onset : onset + 10, int(label == "right")] += 2
         series[[12, 13, 14, 15, 100]] = np.nan
@@ -131,11 +129,9 @@ def test_whole_runs_are_labelled_from_any_table(tmp_path, table):
 
 @pytest.mark.parametrize("version", ["0.5", "0.6"])
 def test_rabies_in_the_real_mouse_atlas_runs_to_a_report(real_data, tmp_path, version):
-    root, out, atlases = (
-        tmp_path / "study",
-        tmp_path / "out",
-        ("--atlas-dir", real_data / "atlases"),
-    )
+    root = tmp_path / "study"
+    out = tmp_path / "out"
+    atlases = ("--atlas-dir", real_data / "atlases")
     mice = 10 if version == "0.6" else 4
     tools(
         "simulate",

@@ -93,10 +93,8 @@ def test_the_tables_keep_the_contract_and_find_the_change(processed):
 def test_changing_a_patient_changes_no_fitted_quantity(paths):
     root, out = paths
     folder = out / "group" / "normative"
-    model, scores = (
-        (folder / "model" / "model.safetensors").read_bytes(),
-        read(folder / "scores.tsv"),
-    )
+    model = (folder / "model" / "model.safetensors").read_bytes()
+    scores = read(folder / "scores.tsv")
     add_series(root, "sub-20_task-rest", some_series(9, 150, 24))
     write(
         root / "participants.tsv",
@@ -295,10 +293,8 @@ def test_a_trial_recovers_its_effect_at_the_right_scale(tmp_path):
     )
     participant(root, tmp_path / "out")
     folder = group(root, tmp_path / "out", *TRIAL, report=True)
-    tests, scores = (
-        read(folder / "statistics.tsv").set_index(["analysis", "scale"]).sort_index(),
-        read(folder / "scores.tsv"),
-    )
+    tests = read(folder / "statistics.tsv").set_index(["analysis", "scale"]).sort_index()
+    scores = read(folder / "scores.tsv")
     for analysis in ("intervention", "parameter_change"):
         assert tests.loc[analysis].effect_size.idxmin() == "limbic"
         assert tests.loc[analysis].p_fdr["limbic"] < 0.01 < tests.loc[analysis].p_fdr["subcortical"]
@@ -358,8 +354,6 @@ def test_images_give_maps_and_measured_motion_is_a_covariate(study):
     study.process()
     folder = group(study.root, study.out)
     assert summary(folder)["Covariates"] == ["mean_fd"]
-    image, z = (
-        nib.load(folder / "maps" / "sub-11_a_z.nii.gz"),
-        read(folder / "regions.tsv").a_z[-8:],
-    )
+    image = nib.load(folder / "maps" / "sub-11_a_z.nii.gz")
+    z = read(folder / "regions.tsv").a_z[-8:]
     np.testing.assert_allclose(image.get_fdata(), np.r_[0, z][study.labels], atol=1e-5)

@@ -56,10 +56,8 @@ def xcpd_study(root, series, filters=None, outliers=None):
 
 @pytest.mark.parametrize("mode", ["linc", "abcd"])
 def test_xcpd_takes_its_tr_and_filter_from_the_denoised_image(tmp_path, mode):
-    series, outliers = (
-        SERIES[KEPT] if mode == "linc" else SERIES,
-        {"framewise_displacement": 1 - KEPT},
-    )
+    series = SERIES[KEPT] if mode == "linc" else SERIES
+    outliers = {"framewise_displacement": 1 - KEPT}
     root = xcpd_study(tmp_path / "xcpd", series, {"Bandpass filter": BAND}, outliers)
     with pytest.raises(InputError, match="one of 4S156Parcels, Gordon"):
         process(root)
@@ -104,10 +102,8 @@ def test_real_xcpd_and_giga_connectome_names_give_one_run_each(real_data, tmp_pa
         ("xcpd", "4S156Parcels"),
         ("giga_connectome", "Schaefer20187Networks100Parcels"),
     ):
-        root, names = (
-            tmp_path / listing,
-            (real_data / "fmriprep" / f"{listing}_files.txt").read_text().split(),
-        )
+        root = tmp_path / listing
+        names = (real_data / "fmriprep" / f"{listing}_files.txt").read_text().split()
         for name in names:
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text('{"RepetitionTime": 2}' if name.endswith(".json") else "")

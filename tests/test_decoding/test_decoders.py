@@ -30,11 +30,9 @@ def test_the_published_network_has_its_size_and_equals_gatconv():
 
 def test_region_convolution_follows_its_equation():
     torch.manual_seed(0)
-    layer, x, edges = (
-        RegionConvolution(5, 3),
-        torch.randn(5, 3),
-        torch.rand(5, 5) * (1 - torch.eye(5)),
-    )
+    layer = RegionConvolution(5, 3)
+    x = torch.randn(5, 3)
+    edges = torch.rand(5, 5) * (1 - torch.eye(5))
     own = [
         x[i]
         @ (

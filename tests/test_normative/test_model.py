@@ -46,11 +46,9 @@ def test_a_norm_is_the_predictive_t_of_ordinary_regression():
 
 def test_a_missing_region_is_marginalised_not_filled_in():
     rng = np.random.default_rng(0)
-    covariance, z, sets = (
-        np.cov(rng.standard_normal((6, 30))),
-        rng.standard_normal((1, 6)),
-        np.repeat(np.eye(2), 3, axis=0),
-    )
+    covariance = np.cov(rng.standard_normal((6, 30)))
+    z = rng.standard_normal((1, 6))
+    sets = np.repeat(np.eye(2), 3, axis=0)
     z[0, 0] = np.nan
     with_gap = shift_z(z, np.linalg.inv(covariance), sets)
     without = shift_z(z[:, 1:], np.linalg.inv(covariance[1:, 1:]), sets[1:])

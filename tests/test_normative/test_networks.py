@@ -45,11 +45,9 @@ def per_edge(layer, x, scan):
     for edges, weight, vector, share in zip(
         edges_of(scan), layer.weight, layer.attention, layer.mix.softmax(0), strict=True
     ):
-        source, target, e = (
-            torch.tensor(edges.source).long(),
-            torch.tensor(edges.target).long(),
-            torch.tensor(edges.weight)[:, None],
-        )
+        source = torch.tensor(edges.source).long()
+        target = torch.tensor(edges.target).long()
+        e = torch.tensor(edges.weight)[:, None]
         h = x @ weight
         logit = functional.leaky_relu(torch.cat([h[source], h[target], e], 1) @ vector, 0.2)
         message = softmax(logit, target, num_nodes=len(x)) * e.abs().clamp_min(0.01) * h[source]
@@ -131,10 +129,8 @@ def test_a_copy_learns_nothing_from_its_held_out_graphs(edge_decoder):
     torch.manual_seed(0)
     encoder, scans = Encoder(PLAN).requires_grad_(False), scans_of(12)
     changed = [replace(scans[0], features=3 * scans[0].features), *scans[1:]]
-    trains_on, settings = (
-        np.array([np.arange(12) > 0, np.arange(12) >= 0]),
-        replace(TINY, edge_decoder=edge_decoder),
-    )
+    trains_on = np.array([np.arange(12) > 0, np.arange(12) >= 0])
+    settings = replace(TINY, edge_decoder=edge_decoder)
     (first, losses), (second, _) = (
         train_autoencoders(encoder, graphs_of(s), trains_on, settings, 0) for s in (scans, changed)
     )

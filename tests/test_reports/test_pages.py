@@ -25,10 +25,8 @@ def test_markup_in_labels_names_and_paths_stays_text(tmp_path):
         .replace({"patient": MARKUP})
         .assign(site=lambda t: t.site.map({1: "=1+1", 2: "b"}))
     )
-    root, out = (
-        series_study(tmp_path / "<b>in", people, size=8, networks=(MARKUP, "B")),
-        tmp_path / "out",
-    )
+    root = series_study(tmp_path / "<b>in", people, size=8, networks=(MARKUP, "B"))
+    out = tmp_path / "out"
     names = [f"{MARKUP}{i}" for i in range(8)]
     write(root / "atlas-own_dseg.tsv", read(root / "atlas-own_dseg.tsv").assign(name=names))
     for seed, person in enumerate(people.participant_id):
@@ -62,10 +60,8 @@ def test_markup_in_labels_names_and_paths_stays_text(tmp_path):
 
 
 def test_an_atlas_of_names_alone_and_one_scored_person(tmp_path):
-    root, out = (
-        series_study(tmp_path / "in", case_control(10, 1), size=7, networks=(), located=False),
-        tmp_path / "out",
-    )
+    root = series_study(tmp_path / "in", case_control(10, 1), size=7, networks=(), located=False)
+    out = tmp_path / "out"
     run(root, out, "participant", "--participant-label", 11)
     with opened(out / "sub-11.html") as page:
         assert "1 of 1 runs" in page.inner_text(".finding")
@@ -94,10 +90,8 @@ def test_an_atlas_of_names_alone_and_one_scored_person(tmp_path):
 
 
 def test_two_thousand_people_fit_in_a_page_that_sorts(tmp_path):
-    root, out = (
-        series_study(tmp_path / "in", case_control(10, 10), size=216, frames=100),
-        tmp_path / "out",
-    )
+    root = series_study(tmp_path / "in", case_control(10, 10), size=216, frames=100)
+    out = tmp_path / "out"
     participant(root, out)
     folder, rng = group(root, out), np.random.default_rng(0)
     for name in ("scores", "regions"):

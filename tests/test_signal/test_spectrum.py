@@ -52,11 +52,9 @@ def test_the_gain_is_that_of_scipys_filter_run_both_ways(low, high, kind):
 @given(seed=st.integers(0, 999))
 def test_regression_agrees_with_nilearn(seed):
     rng = np.random.default_rng(seed)
-    series, confounds, kept = (
-        100 + rng.standard_normal((90, 5)),
-        rng.standard_normal((90, 7)),
-        rng.random(90) > 0.2,
-    )
+    series = 100 + rng.standard_normal((90, 5))
+    confounds = rng.standard_normal((90, 7))
+    kept = rng.random(90) > 0.2
     with_trend = np.column_stack([confounds, np.arange(90)])
     theirs = clean(
         series,
