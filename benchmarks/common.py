@@ -1,13 +1,17 @@
-"""What the benchmarks share: the real cohorts, timing a process, and printing a table."""
+"""What the benchmarks share: real and simulated studies, timing a process, printing a table."""
 
 import json
 import os
+import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from bids_hopf import simulate
 
 MOUSE_ONSETS_S, MOUSE_LIGHT_S = (80, 200, 320, 440, 560), 20
 
@@ -80,3 +84,80 @@ def show(title, rows):
             for v in row
         ]
         print(f"| {label} | {' | '.join(cells)} |", flush=True)
+
+
+def best(measure, *arguments):
+    """The faster of two, as the first may find its files out of the page cache."""
+    return min(measure(*arguments) for _ in range(2))
+
+
+def table_of(title, results):
+    """``results`` maps a label to its seconds and MB."""
+    first = next(iter(results.values()))[0]
+    rows = {
+        label: {"Seconds": seconds, "Peak MB": mb, "Time / first row": seconds / first}
+        for label, (seconds, mb) in results.items()
+    }
+    show(title, rows)
+
+
+def participant_level(study, out, *options):
+    shutil.rmtree(out, ignore_errors=True)
+    return timed("bids-hopf", study, out, "participant", *options)
+
+
+def in_own_process(function, *arguments, threads=None):
+    """Times a function of a benchmark module, with its imports."""
+    module, folder = function.__module__, str(Path(__file__).parent)
+    code = f"import sys; sys.path.insert(0, {folder!r}); import {module}; "
+    code += f"{module}.{function.__name__}(*sys.argv[1:])"
+    return timed(sys.executable, "-c", code, *arguments, threads=threads)
+
+
+def simulate_mice(study, *options):
+    """Returns the atlas."""
+    timed("bids-hopf-tools", "simulate", study, "--species", "mouse", "--voxel-size", 0.6, *options)
+    return study / "sourcedata" / "atlas-Simulated_dseg.tsv"
+
+
+def series_of(frames, shape, seed=0):
+    return simulate(
+        np.random.default_rng(seed).uniform(-0.5, -0.1, shape),
+        0.04,
+        frames,
+        2.0,
+        noise_sd=0.3,
+        seed=seed,
+    )
+
+
+def cohort_of(study, count, size, frames=200, distinct=300):
+    """Half are controls. Beyond ``distinct``, scans repeat with their regions shuffled."""
+    rng, ids = np.random.default_rng(0), [f"sub-{i:04d}" for i in range(count)]
+    scans = pd.DataFrame(
+        {
+            "participant_id": ids,
+            "scan": [f"{i}_task-rest" for i in ids],
+            "tr": 2.0,
+            "age": rng.integers(20, 70, count),
+        }
+    )
+    scans = scans.assign(
+        group=np.where(np.arange(count) < count / 2, "control", "patient"),
+        site=rng.integers(3, size=count),
+    )
+    regions = pd.DataFrame(
+        {
+            "index": range(1, size + 1),
+            "name": [f"r{i}" for i in range(size)],
+            "network": [f"n{i % 8}" for i in range(size)],
+        }
+    )
+    regions[["x", "y", "z"]] = rng.uniform(-60, 60, (size, 3))
+    series = series_of(frames, (min(count, distinct), size))
+    write_study(
+        study,
+        scans,
+        regions,
+        (series[i % distinct][:, rng.permutation(size)] for i in range(count)),
+    )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from common import load_cohort, show, timed, write_study
+from common import load_cohort, participant_level, show, simulate_mice, timed, write_study
 
 from bids_hopf.decoding.baseline import fit_linear
 from bids_hopf.statistics import classification
@@ -97,37 +97,14 @@ def simulated(scratch):
         found = []
         for seed in range(3):
             study, out = scratch / f"{label}{seed}", scratch / f"{label}{seed}-out"
-            timed(
-                "bids-hopf-tools",
-                "simulate",
-                study,
-                "--species",
-                "mouse",
-                "--effect",
-                effect,
-                "--random-seed",
-                seed,
-                "--voxel-size",
-                0.6,
-            )
+            atlas = simulate_mice(study, "--effect", effect, "--random-seed", seed)
             rng = np.random.default_rng(seed)
             for path in sorted(study.glob("sub-*/func/*_events.tsv")) * shuffle:
                 events = pd.read_csv(path, sep="\t")
                 events.assign(trial_type=rng.choice(["3Hz", "15Hz"], len(events))).to_csv(
                     path, sep="\t", index=False
                 )
-            atlas = study / "sourcedata" / "atlas-Simulated_dseg.tsv"
-            timed(
-                "bids-hopf",
-                study,
-                out,
-                "participant",
-                "--atlas",
-                atlas,
-                "--voxel-draws",
-                30,
-                "--no-reports",
-            )
+            participant_level(study, out, "--atlas", atlas, "--voxel-draws", 30, "--no-reports")
             row = decode(study, out, "--target", "trial_type", seeds=[seed])
             top = (
                 pd.read_csv(out / "group" / "decode" / "saliency.tsv", sep="\t")

@@ -1,13 +1,14 @@
 """One pre-training and one training of the Hopf-GAE in plain PyTorch Geometric.
 
-    plain_pyg.py OUTPUT N_CONTROLS [SHARE_OF_EPOCHS]
+    plain_pyg.py OUTPUT N_CONTROLS
 
 It has the same shapes, batches and losses, gathers a feature vector per edge, and decodes every
-edge. It does no simulation, cross-fitting or statistics. Prints the seconds of the full epochs.
+edge. It does no simulation, cross-fitting or statistics. Prints the seconds spent training.
 """
 
 import sys
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 import numpy as np
@@ -72,21 +73,19 @@ def graphs_in(output, count):
         yield graph
 
 
-def seconds(modules, loss_of, graphs, epochs, share):
+def train(modules, loss_of, graphs, epochs):
     parameters = list(nn.ModuleList(modules).parameters())
     optimiser = torch.optim.AdamW(parameters, 1e-3, weight_decay=1e-4)
-    run = max(1, round(epochs * share))
-    start = time.perf_counter()
-    for _ in range(run):
+    for _ in range(epochs):
         for batch in DataLoader(graphs, batch_size=8, shuffle=True):
             optimiser.zero_grad()
             loss_of(batch).backward()
             nn.utils.clip_grad_norm_(parameters, 1)
             optimiser.step()
-    return (time.perf_counter() - start) * epochs / run
 
 
-def main(output, n_controls, share=1):
+def main(output, n_controls):
+    torch.set_flush_denormal(True)  # as the app does
     graphs = list(graphs_in(Path(output), 200))
     size, n_in = graphs[0].x.shape
     first, second, skip = Layer(n_in), Layer(32), nn.Linear(n_in, 32, bias=False)
@@ -117,13 +116,10 @@ def main(output, n_controls, share=1):
                 loss = loss + functional.softplus(sign * decoder(pairs)).mean() / 12
         return loss
 
-    total = seconds([first, second, skip, head], pretraining, graphs, 100, float(share))
-    print(
-        total
-        + seconds(
-            [compress, expand, *decoders], training, graphs[: int(n_controls)], 200, float(share)
-        )
-    )
+    start = time.perf_counter()
+    train([first, second, skip, head], pretraining, list(islice(cycle(graphs), 200)), 100)
+    train([compress, expand, *decoders], training, graphs[: int(n_controls)], 200)
+    print(time.perf_counter() - start)
 
 
 if __name__ == "__main__":

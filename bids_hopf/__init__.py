@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 
 # Loaded on first use, so that the command starts quickly and workers never import torch.
 _HOMES = {
