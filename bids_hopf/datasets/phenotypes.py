@@ -135,7 +135,8 @@ class Phenotypes:
         if values is None:
             known = next(iter(self._rows.values()), {})
             raise InputError(
-                f"{self.path} has no column {name}; it has {some(known, 20)}. Correct {option}."
+                f"{self.path} has no column {name}; it has {some(known, 20) or 'no rows'}. "
+                f"Correct {option}."
             )
         return values
 

@@ -18,7 +18,7 @@ from bids_hopf.errors import InputError, some
 from bids_hopf.files import file_digest, fingerprint, require
 from bids_hopf.progress import LOGGER
 from bids_hopf.regions import Regions
-from bids_hopf.tables import column_key, read_table
+from bids_hopf.tables import column_key, one_spelling, read_table
 
 _ATLAS = "UKF"
 _TEXT, _NUMBERS = ("subject", "session", "roi", "group"), ("a", "omega", "omega_hz", "chisq")
@@ -48,6 +48,7 @@ def import_ukf(
         for kind, paths in matrices.items()
     }
     people, sessions = legal_labels(table.subject, "sub"), legal_labels(table.session, "ses")
+    table["group"] = one_spelling([None if pd.isna(name) else str(name) for name in table.group])
     groups = table.groupby("subject").group
     if (groups.nunique() > 1).any():
         raise InputError(
@@ -139,10 +140,14 @@ def _read_parameters(path: Path, tr_s: float) -> pd.DataFrame:
         )
     lacking = {"subject", "session", "roi", "a", "chisq"} - set(table)
     lacking |= set() if {"omega", "omega_hz"} & set(table) else {"omega"}
-    if lacking or table.empty or table[list(_TEXT[:3])].isna().any(axis=None):
+    if lacking or table.empty:
         raise InputError(
-            f"{path} needs subject, session, roi, a, omega and chisq in every row; it lacks "
-            f"{some(sorted(lacking)) or 'some'}."
+            f"{path} needs rows of subject, session, roi, a, omega and chisq; it lacks "
+            f"{some(sorted(lacking)) or 'any row'}."
+        )
+    for row, column in np.argwhere(table[list(_TEXT[:3])].isna()):
+        raise InputError(
+            f"{path}, data row {row + 1}: no {_TEXT[column]}. Fill it in, or delete the row."
         )
     table["frequency"] = table.omega / (2 * np.pi * tr_s) if "omega" in table else table.omega_hz
     if "omega_hz" in table and (np.abs(table.frequency / table.omega_hz - 1) > 0.01).any():

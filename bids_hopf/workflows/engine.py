@@ -33,7 +33,10 @@ def read_plugin(execution: Execution) -> Plugin:
         try:
             stated = yaml.safe_load(read_text(path))
             name, own = stated["plugin"], dict(stated.get("plugin_args") or {})
-        except (yaml.YAMLError, TypeError, KeyError, ValueError):
+        except yaml.YAMLError as error:
+            cause = " ".join(str(error).split())
+            raise InputError(f"{path} is not valid YAML ({cause}). Correct that line.") from None
+        except (TypeError, KeyError, ValueError):
             raise InputError(
                 f"{path} is not a plugin file. It needs `plugin:` and may have `plugin_args:`."
             ) from None
@@ -46,6 +49,9 @@ def read_plugin(execution: Execution) -> Plugin:
                 f"{path}: {name} returns as soon as its jobs are submitted, so failures would go "
                 "unseen. Use the plugin that waits (such as SLURM), or a job array."
             )
+        for key in ("n_procs", "memory_gb"):
+            if not (isinstance(value := own.get(key, 1), int | float) and value > 0):
+                raise InputError(f"{path}: {key} is {value!r}. Give a positive number, unquoted.")
         arguments = (arguments if name == "MultiProc" else {}) | own
     return name, arguments
 

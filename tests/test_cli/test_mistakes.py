@@ -25,8 +25,13 @@ def test_mistakes_before_any_work_exit_2_and_create_nothing(study, tmp_path):
     )
     assert "unrecognized arguments" in one_message(*call, "--no-such")
     assert "no participant results" in one_message(study.root, study.out, "group")
-    (tmp_path / "plugin.yml").write_text("plugin: SLURMGraph")
-    assert "failures would go unseen" in one_message(*call, "--use-plugin", tmp_path / "plugin.yml")
+    for text, cause in (
+        ("plugin: SLURMGraph", "failures would go unseen"),
+        ("plugin: MultiProc\nplugin_args:\n\tn_procs: 2", "line 3"),
+        ("plugin: MultiProc\nplugin_args: {n_procs: '2'}", "n_procs is '2'"),
+    ):
+        (tmp_path / "plugin.yml").write_text(text)
+        assert cause in one_message(*call, "--use-plugin", tmp_path / "plugin.yml")
     assert not study.out.exists()
 
 

@@ -88,3 +88,16 @@ def test_imported_controls_can_be_trained_on_unless_a_feature_is_a_placeholder(t
     import_ukf(tmp_path / "bad", [parameters(tmp_path / "p.csv", groups, chisq=0.5)], {}, 2.0)
     with pytest.raises(InputError, match="chi2 has one value throughout the group control"):
         group(tmp_path / "bad", tmp_path / "bad")
+
+
+def test_groups_match_in_any_case_and_a_row_without_a_subject_is_named(tmp_path):
+    path = parameters(tmp_path / "p.csv", ["mdd", "control"])
+    lines = path.read_text().splitlines()
+    path.write_text("\n".join([*lines[:2], lines[2].replace("mdd", "MDD"), *lines[3:]]))
+    import_ukf(tmp_path / "out", [path], {}, 2.0)
+    assert read(tmp_path / "out" / "participants.tsv").group.tolist() == ["mdd", "control"]
+    pd.read_csv(path).assign(subject=lambda t: t.subject.mask(t.index == 2)).to_csv(
+        path, index=False
+    )
+    with pytest.raises(InputError, match="data row 3: no subject"):
+        import_ukf(tmp_path / "other", [path], {}, 2.0)
