@@ -29,6 +29,7 @@ MEASURES = {
     "`score`": "score",
     "`score_no_graph`": "score_no_graph",
     "`baseline_z`": "baseline_z",
+    "`baseline_z` of `a` alone": "a_alone",
     "Published `S`": "reconstruction_error",
 }
 CHEAP = Autoencoder(training_epochs=2)
@@ -102,8 +103,10 @@ def pcn_scores(python, train, test):
 def compare_methods(regions, train, groups, seed, pcn_python, results):
     """AUC of each group against the first, added to ``results``."""
     model = NormativeModel(regions, cache_dir=CACHE).fit(train)
+    scored = {name: model.score(scans) for name, scans in groups.items()}
     table = pd.concat(
-        [model.score(scans).table.assign(group=name) for name, scans in groups.items()]
+        one.table.assign(group=name, a_alone=np.nanmean(one.z[..., 0] ** 2, axis=1))
+        for name, one in scored.items()
     )
     scores = {label: table[column].to_numpy() for label, column in MEASURES.items()}
     if pcn_python and seed < 3:

@@ -1,12 +1,12 @@
 """The runs that a group analysis may pool, and the guards that say so."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from bids_hopf.analyses.session_order import in_time_order
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.datasets import layout, names
@@ -24,7 +24,6 @@ _REMEDIES = {
     "hopf_band": "the same --hopf-band and --input-band",
     "atlas_release": "the same atlas",
 }
-_BASELINE_SESSION = re.compile(r"pre|base|bl$|before|screen", re.IGNORECASE)
 
 
 @dataclass
@@ -33,6 +32,7 @@ class Cohort:
     atlas: Atlas
     phenotypes: Phenotypes
     method: dict[str, Any]
+    unordered: list[str]  # people whose first session is a guess
     left_out: list[dict[str, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -101,9 +101,8 @@ def assemble(call: Call, by_task: bool = False) -> Cohort:
         [root for root in dict.fromkeys(roots) if root], call.group.participants_file
     )
     atlas = layout.read_atlas(output_dir, included[0].atlas)
-    cohort = Cohort(
-        _in_time_order(included, phenotypes), atlas, phenotypes, _common_method(included, atlas)
-    )
+    ordered, unordered = in_time_order(included, phenotypes)
+    cohort = Cohort(ordered, atlas, phenotypes, _common_method(included, atlas), unordered)
     cohort.left_out = [
         {"run": r.name, "reason": f"{r.status}: {r.reason}"}
         for r in records
@@ -150,18 +149,6 @@ def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
     return method
 
 
-def check_against_model(
-    cohort: Cohort, trained: dict[str, Any], keys: Sequence[str], folder: Path
-) -> None:
-    for key in keys:
-        ours, theirs = cohort.method.get(key), trained.get(key)
-        if None not in (ours, theirs) and ours != theirs:
-            raise InputError(
-                f"The model in {folder} was trained with {key.replace('_', ' ')} {theirs}, and "
-                f"these runs have {ours}. Run the participant level as it was run for the model."
-            )
-
-
 def _refuse_stale(cohort: Cohort, links: dict[str, Path | None]) -> None:
     """Inputs that are out of reach cannot be checked. One that has changed stops the analysis."""
     gone = []
@@ -178,18 +165,29 @@ def _refuse_stale(cohort: Cohort, links: dict[str, Path | None]) -> None:
             if scheme != "bids" or not (root := links.get(dataset)):
                 continue
             if not (root / relative).exists():
-                gone += (
-                    [record.name]
-                    if uri == record.source and not (root / relative).is_symlink()
-                    else []
-                )
+                if uri == record.source and not (root / relative).is_symlink():
+                    gone.append(record.name)
             elif file_digest(root / relative) != digest:
                 raise InputError(
                     f"{root / relative} has changed since {record.name} was processed. Run the "
                     "participant level again; it redoes only what changed."
                 )
     if gone:
-        cohort.warn(f"These runs are included, but are no longer in the input: {some(gone)}.")
+        _without_renamed(cohort, set(gone))
+
+
+def _without_renamed(cohort: Cohort, gone: set[str]) -> None:
+    """A run whose input is now another run's would count twice."""
+    digests = {record.name: record.inputs.get(record.source or "") for record in cohort.records}
+    current = {digest for name, digest in digests.items() if name not in gone}
+    renamed = {name for name in gone if digests[name] in current}
+    reason = "Their input was renamed, and counts under its new name."
+    cohort.drop([reason if record.name in renamed else None for record in cohort.records])
+    if kept := sorted(gone - renamed):
+        cohort.warn(
+            f"These runs are included, but are no longer in the input: {some(kept)}. To leave "
+            "them out, delete their files in OUTPUT."
+        )
 
 
 def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
@@ -204,17 +202,3 @@ def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
             f"In {table.path.name}, but not processed: "
             f"{some(sorted(table.listed[k] for k in absent))}."
         )
-
-
-def _in_time_order(records: list[Record], phenotypes: Phenotypes) -> list[Record]:
-    """By ``acq_time`` if every run has it. Otherwise "pre" is first, and ses-2 before ses-10."""
-    times = phenotypes.column("acq_time", [record.entities for record in records]) or [None]
-    dated = all(time and re.match(r"\d{4}-\d\d-\d\d", time) for time in times)
-
-    def key(position: int) -> tuple[Any, ...]:
-        session = records[position].entities.get("ses", "")
-        natural = re.sub(r"\d+", lambda digits: digits[0].zfill(12), session.lower())
-        when = times[position] if dated else not _BASELINE_SESSION.match(session)
-        return records[position].participant_id, when, natural, records[position].name
-
-    return [records[position] for position in sorted(range(len(records)), key=key)]

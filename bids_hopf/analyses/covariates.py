@@ -1,8 +1,10 @@
 """Each run's covariates and site, and warnings when they go together with the groups."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,15 @@ import pandas as pd
 from scipy import stats
 
 from bids_hopf.analyses.cohort import Cohort
+from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Group
 from bids_hopf.statistics.effects import cohens_d
 from bids_hopf.tables import column_key, same_label
 
 _MEASURED = ("mean_fd", "kept_time", "tr")
 _SMALL_EFFECT = 0.3
+# In SDs of the controls: where norms get vague, and where the unit is probably another.
+_FAR, _IMPLAUSIBLE = 5, 10
 
 
 @dataclass(frozen=True)
@@ -101,6 +106,34 @@ def collect(cohort: Cohort, names: Sequence[str], site_column: str | None) -> Co
     return Covariates(list(names), site_column, values, sites)
 
 
+def check_range(
+    cohort: Cohort,
+    covariates: Covariates,
+    trained: Mapping[str, Sequence[float]],
+    saved: Path | None = None,
+) -> None:
+    """Far from the controls the norms widen until nobody is unusual. ``trained``: mean and SD."""
+    for name, (mean, spread, *_) in trained.items():
+        values = np.array([row[name] for row in covariates.values])
+        if not spread or values.dtype != float:
+            continue
+        distance = np.abs(values - mean) / spread
+        usual = f"the controls' {name} is {mean:.3g} with an SD of {spread:.3g}"
+        if saved and name not in _MEASURED and np.median(distance) > _IMPLAUSIBLE:
+            raise InputError(
+                f"{cohort.phenotypes.path}: {name} is about {np.median(values):.3g}, but in the "
+                f"model {saved} {usual}. Give it in the same unit, or use a model that covers "
+                "these people."
+            )
+        if far := dict.fromkeys(
+            r.participant_id for r in compress(cohort.records, distance > _FAR)
+        ):
+            cohort.warn(
+                f"The norms do not cover {some(far)}: {usual}, and theirs is over {_FAR} SD away. "
+                "Their scores are unreliable."
+            )
+
+
 def warn_of_confounds(
     cohort: Cohort, groups: Sequence[str | None], reference: str, site_column: str | None
 ) -> None:
@@ -118,6 +151,7 @@ def warn_of_confounds(
                 pd.Series(column_values(cohort, "mean_fd")), errors="coerce"
             ),
             "Scan length": pd.Series(measured(cohort, "kept_time"), dtype=float),
+            "The number of usable regions": pd.Series(measured(cohort, "n_regions"), dtype=float),
             "Repetition time": pd.Series(measured(cohort, "tr"), dtype=float),
         }
     ).drop_duplicates(["participant", "group"])

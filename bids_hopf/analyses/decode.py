@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from bids_hopf.analyses import decode_metrics
-from bids_hopf.analyses.cohort import Cohort, check_against_model
+from bids_hopf.analyses import decode_metrics, saved_model
+from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.analyses.covariates import Covariates, collect, default_names, warn_of_confounds
 from bids_hopf.analyses.maps import write_maps
 from bids_hopf.analyses.windows import Labelled, build_graphs, read_labels, shared_regions
@@ -81,7 +81,10 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
         "timed": labelled.timed,
     }
     trained |= {"target": settings.target, "window": settings.window}
+    trained["trs"] = saved_model.acquisition(cohort.records)["trs"]
+    digests = (saved_model.run_digest(cohort.records[i].parameters()) for i in set(rows.record))
     results.summary |= {
+        saved_model.TRAINED_ON: sorted(digests),
         "Covariates": covariates.names,
         "Draws": graphs.edges.shape[1] - 1,
         "Trained": True,
@@ -119,9 +122,10 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
     folder = call.group.model
     assert folder
     model, trained = Classifier.load(folder, choose_device(call.group.device))
-    check_against_model(
+    saved_model.check_method(
         cohort, trained["method"], ("atlas_release", "denoising", "fd_thresh"), folder
     )
+    saved_model.warn_of_other_acquisition(cohort, trained, "train on runs like these")
     settings = replace(call.decoding, window=trained["window"])
     if call.decoding.window and list(call.decoding.window) != trained["window"]:
         raise InputError(f"The model in {folder} was trained on other windows. Drop --window.")
@@ -133,7 +137,15 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
     if call.execution.dry_run:
         return print(f"would classify {len(rows)} graphs")
     logits = model.predict(graphs, np.arange(len(rows)))["logits"]
-    known = (rows.label >= 0).to_numpy()
+    digests = saved_model.training_digests(folder)
+    seen = saved_model.people_seen(cohort, (r.parameters() for r in cohort.records), digests)
+    if seen:
+        cohort.warn(
+            f"The decoder was trained on {some(sorted(seen))}, so they count in no accuracy here. "
+            "Their held-out predictions are in the original analysis."
+        )
+    rows = rows.assign(in_sample=rows.participant_id.isin(seen))
+    known = ((rows.label >= 0) & ~rows.in_sample).to_numpy()
     metrics: dict[str, Any] = {}
     if rows.label[known].nunique() == len(trained["classes"]):
         cases = _cases(rows[known], None)
@@ -143,7 +155,7 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
         metrics |= decode_metrics.permutation_test(
             call, None, cases, rows[known], logits[known], None
         )
-    results.summary["Trained"] = False
+    results.summary |= {"Trained": False, saved_model.TRAINED_ON: digests}
     with results.writing(replace=True):
         _write_predictions(results, rows, {"decoder": logits}, trained, metrics)
         _write_model(results, model, trained)
@@ -174,7 +186,7 @@ def _write_predictions(
     known = (
         pd.DataFrame(correct)
         .astype(float)
-        .where(table.true_class.notna())
+        .where(table.true_class.notna() & np.logical_not(table.get("in_sample", False)))
         .groupby(table.participant_id)
     )
     people = known.mean().assign(n_windows=known.size()).reset_index()

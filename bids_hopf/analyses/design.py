@@ -77,7 +77,23 @@ def baseline_sessions(sessions: pd.DataFrame, trial: Trial | None) -> pd.Series:
     return pre | (first & sessions.control & ~pre.groupby(sessions.participant_id).transform("any"))
 
 
-def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
+def warn_of_gaps(rows: pd.DataFrame, cohort: Cohort, trial: Trial | None) -> None:
+    if rows.control.any() and len(unlabelled := rows.participant_id[rows.group.isna()].unique()):
+        cohort.warn(f"Scored, but in no group and so in no comparison: {some(unlabelled)}.")
+    if cohort.unordered and trial is None:
+        first = rows.drop_duplicates("participant_id").set_index("participant_id").session_id
+        cohort.warn(
+            f"Nothing says which session came first for {some(cohort.unordered)}, so groups are "
+            f"compared in {some(first.reindex(cohort.unordered).dropna().unique())}, the first by "
+            "name. To change that, give acq_time in the sessions table, or --session-label."
+        )
+
+
+def with_trial(
+    rows: pd.DataFrame, settings: Normative, cohort: Cohort
+) -> tuple[pd.DataFrame, Trial]:
+    """The trial, and the rows with each person's one arm."""
+    table = cohort.phenotypes.path
     assert settings.contrast_sessions
     assert settings.active_label
     pre, post = (f"ses-{names.bare(label, 'ses')}" for label in settings.contrast_sessions)
@@ -86,6 +102,7 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
             "--contrast-sessions needs two of the processed sessions: "
             f"{some(sorted(set(rows.session_id)))}."
         )
+    rows = rows.assign(arm=_one_arm_each(rows, (pre, post), settings.arm_column))
     arms = {same_label(arm): arm for arm in rows.arm.dropna()}
     treated = {same_label(arm) for arm in rows.arm[~rows.control].dropna()}
     active = same_label(settings.active_label)
@@ -101,6 +118,10 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
         )
     trial = Trial(arms[active], arms[others[0]], pre, post)
     for arm in (trial.active, trial.comparator):
+        healthy = rows.control & (rows.arm == arm)
+        if healthy.any() and arm in set(rows.arm[~rows.control]):
+            cohort.warn(f"The arm {arm} has patients and controls. Only its patients are compared.")
+            rows = rows.assign(arm=rows.arm.mask(healthy))
         before, after = (
             set(rows.participant_id[rows.session_id == session]) for session in (pre, post)
         )
@@ -109,7 +130,19 @@ def find_trial(rows: pd.DataFrame, settings: Normative, table: object) -> Trial:
                 f"The arm {arm} has fewer than two people with both {pre} and {post}, so it "
                 "cannot be tested."
             )
-    return trial
+    return rows, trial
+
+
+def _one_arm_each(rows: pd.DataFrame, sessions: tuple[str, str], column: str | None) -> pd.Series:
+    """As stated for the two sessions compared, or else for any other."""
+    stated = rows[rows.session_id.isin(sessions)].groupby("participant_id").arm
+    if changing := [person for person, count in stated.nunique().items() if count > 1]:
+        raise InputError(
+            f"The {column} of {some(changing)} differs between {' and '.join(sessions)}. The arms "
+            "are compared as parallel groups, so give each person one, in the participants table."
+        )
+    anywhere = rows.groupby("participant_id").arm.transform("first")
+    return rows.participant_id.map(stated.first()).astype(object).fillna(anywhere)
 
 
 def read_circuit(path: Path, regions: Regions) -> list[str]:

@@ -1,13 +1,20 @@
 """The normative analysis: train on controls or load a model, score everyone, test, write."""
 
 from dataclasses import asdict, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from bids_hopf.analyses import design
-from bids_hopf.analyses.cohort import Cohort, check_against_model
-from bids_hopf.analyses.covariates import Covariates, collect, default_names, warn_of_confounds
+from bids_hopf.analyses import design, saved_model
+from bids_hopf.analyses.cohort import Cohort
+from bids_hopf.analyses.covariates import (
+    Covariates,
+    check_range,
+    collect,
+    default_names,
+    warn_of_confounds,
+)
 from bids_hopf.analyses.normative_results import Scored, write_results
 from bids_hopf.analyses.scans import read_scans
 from bids_hopf.datasets.group_results import GroupResults
@@ -31,18 +38,22 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         raise InputError("--recalibrate adapts a saved model. Give it with --model.")
     covariates = _covariates(call, cohort, model)
     rows = design.run_table(cohort, settings, groups_required=not (model or with_trial))
-    trial = design.find_trial(rows, settings, cohort.phenotypes.path) if with_trial else None
+    rows, trial = design.with_trial(rows, settings, cohort) if with_trial else (rows, None)
+    design.warn_of_gaps(rows, cohort, trial)
     n_controls = rows.participant_id[rows.control].nunique()
     trains = model is None and (n_controls > 0 or trial is None)
     if (trains or settings.recalibrate) and n_controls < MIN_CONTROLS:
         raise InputError(
             f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and "
             f"norms need {MIN_CONTROLS}. Its column {settings.group_column} has "
-            f"{some(rows.group.dropna().unique())}; --control-label is {settings.control_label}. "
-            "Correct that, add controls, or give --model."
+            f"{some(rows.group.dropna().unique()) or 'no values'}; --control-label is "
+            f"{settings.control_label}. Correct that, add controls, or give --model."
         )
     for name in settings.associate:
-        cohort.phenotypes.required(name, cohort.entities, "--associate")
+        values = cohort.phenotypes.required(name, cohort.entities, "--associate")
+        cohort.phenotypes.numbers(name, values)
+    if model and not settings.recalibrate:
+        check_range(cohort, covariates, model.norms.design.numeric, group.model)
     if n_controls:
         warn_of_confounds(
             cohort, rows.group.tolist(), rows.group[rows.control].iloc[0], covariates.site_column
@@ -64,6 +75,7 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     }
     if trains:
         scored = _train_and_score(call, cohort, circuit, scored)
+        results.summary[saved_model.TRAINED_ON] = _control_digests(scored)
     elif model:
         scored = _apply(call, cohort, model, scored, results)
     else:
@@ -100,7 +112,8 @@ def _train_and_score(
         ).fit(controls)
 
     model = train(seed)
-    model.provenance = _provenance(cohort, scored.covariates, controls)
+    model.provenance = _provenance(cohort, scored)
+    check_range(cohort, scored.covariates, model.norms.design.numeric)
     if unknown := model.norms.design.unknown(scored.covariates.values, scored.covariates.sites):
         cohort.warn(
             f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
@@ -114,17 +127,28 @@ def _train_and_score(
 def _apply(
     call: Call, cohort: Cohort, model: NormativeModel, scored: Scored, results: GroupResults
 ) -> Scored:
+    assert call.group.model
     controls, others = scored.controls_and_others()
+    digests = saved_model.training_digests(call.group.model)
     if call.normative.recalibrate:
-        model.recalibrate(controls).provenance |= _provenance(cohort, scored.covariates, controls)
+        results.summary[saved_model.TRAINED_ON] = sorted({*digests, *_control_digests(scored)})
+        model.recalibrate(controls).provenance |= _provenance(cohort, scored)
         return replace(scored, model=model, scores=_everyone(model, others, False))
+    seen = saved_model.people_seen(cohort, (scan.features for scan in scored.scans), digests)
     if controls and _digest(controls) == model.provenance.get("controls"):
-        results.summary["InSample"] = True
+        seen |= {scan.participant_id for scan in controls}
+    results.summary |= {saved_model.TRAINED_ON: digests, "InSample": bool(seen)}
+    if seen:
         cohort.warn(
-            "These controls trained the model, so their scores here are too normal and no group is "
-            "tested against them. Their held-out scores are in the original analysis."
+            f"These controls trained the model: {some(sorted(seen))}. Their scores here are too "
+            "normal, so no group is compared with them. Their held-out scores are in the original "
+            "analysis."
         )
-    return replace(scored, model=model, scores=model.score(scored.scans))
+    return replace(scored, model=model, scores=model.score(scored.scans), in_sample=sorted(seen))
+
+
+def _control_digests(scored: Scored) -> list[str]:
+    return sorted(saved_model.run_digest(scan.features) for scan in scored.controls_and_others()[0])
 
 
 def _everyone(model: NormativeModel, others: list[Scan], allow_unknown: bool) -> Scores:
@@ -145,7 +169,7 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
             "its atlas."
         )
     trained = model.provenance.get("method", {})
-    check_against_model(cohort, trained, list(trained), folder)
+    saved_model.check_method(cohort, trained, list(trained), folder)
     if circuit and not np.array_equal(
         model.scales.get("circuit", []), model.plan.regions.scales(circuit)["circuit"]
     ):
@@ -153,17 +177,8 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
             f"The model in {folder} has norms for another circuit. Drop --circuit, or train with "
             "it."
         )
-    now = _provenance(cohort, None, [])
-    for key, label in (("tasks", "task"), ("trs", "TR")):
-        if (
-            not set(now[key]) <= set(model.provenance.get(key, now[key]))
-            and not call.normative.recalibrate
-        ):
-            cohort.warn(
-                f"The model was trained with {label} {some(model.provenance[key])}, and these "
-                f"runs have {some(now[key])}. Scores may reflect that difference; --recalibrate "
-                "removes it."
-            )
+    if not call.normative.recalibrate:
+        saved_model.warn_of_other_acquisition(cohort, model.provenance, "--recalibrate removes it")
     return model
 
 
@@ -198,13 +213,10 @@ def _digest(controls: list[Scan]) -> str:
     return fingerprint(sorted(np.nansum(scan.features).round(4) for scan in controls))
 
 
-def _provenance(
-    cohort: Cohort, covariates: Covariates | None, controls: list[Scan]
-) -> dict[str, Any]:
+def _provenance(cohort: Cohort, scored: Scored) -> dict[str, Any]:
     return {
         "method": cohort.method,
-        "controls": _digest(controls),
-        "site_column": covariates and covariates.site_column,
-        "tasks": sorted({record.entities.get("task", "none") for record in cohort.records}),
-        "trs": sorted({round(record.quality["tr"], 2) for record in cohort.records}),
+        "controls": _digest(scored.controls_and_others()[0]),
+        "site_column": scored.covariates.site_column,
+        **saved_model.acquisition(list(compress(cohort.records, scored.rows.control))),
     }

@@ -36,6 +36,7 @@ class Scored:
     model: NormativeModel | None = None
     scores: Scores | None = None
     reruns: dict[int, Scores] = field(default_factory=dict)  # by seed
+    in_sample: list[str] = field(default_factory=list)  # people whom a saved model was trained on
 
     def controls_and_others(self) -> tuple[list[Scan], list[Scan]]:
         """PRE comes first, because a control's first session is the one in the reference."""
@@ -65,8 +66,9 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         DEFAULT_PERMUTATIONS if call.group.permutations is None else call.group.permutations
     )
     log_time = _relative_log_time(grouped.paired_time_s, sessions)
+    tested = baseline & ~sessions.participant_id.isin(scored.in_sample).to_numpy()
     tests = Tests(
-        sessions, baseline, log_time, scored.scales, permutations, call.execution.random_seed
+        sessions, tested, log_time, scored.scales, permutations, call.execution.random_seed
     )
     if scores:
         _test_scores(tests, scored, scores, results.summary)
@@ -117,7 +119,7 @@ def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
 
 
 def _test_scores(tests: Tests, scored: Scored, scores: Scores, summary: dict[str, Any]) -> None:
-    if tests.controls.any() and not summary.get("InSample"):
+    if tests.controls.any():
         trained = summary["Trained"]
         tests.separation(scores.z)
         tests.calibration(scores.z, scored.model.overfitting if scored.model and trained else None)

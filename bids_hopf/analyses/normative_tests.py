@@ -182,6 +182,10 @@ class Tests:
                 )
 
     def parameter_change(self, trial: Trial, a: Array) -> None:
+        """Over the regions that a person has in both sessions: regions differ in their ``a``."""
+        compared = self.sessions.session_id.isin([trial.pre, trial.post]).to_numpy()
+        missing = pd.DataFrame(np.isnan(a) & compared[:, None])
+        a = np.where(missing.groupby(self.sessions.participant_id).transform("any"), np.nan, a)
         for scale in (name for name in self.scales if name in MAIN_SCALES):
             within = pd.DataFrame(a[:, self.scales[scale]])
             self._between_arms("parameter_change", trial, scale, "mean a", within.mean(axis=1))

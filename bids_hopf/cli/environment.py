@@ -62,6 +62,8 @@ def memory_share_mb() -> int:
 def limit_threads(count: int) -> None:
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = str(count)
+    # torch's threads otherwise spin so long that a second job on these CPUs slows both 30-fold.
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 
 @contextmanager

@@ -78,6 +78,7 @@ _COLUMNS: dict[str, tuple[str, str | None]] = {
     "correlation": ("Spearman correlation with the scores of the main seed.", None),
     "onset": ("Onset of the event.", "s"),
     "fold": ("The fold in which the participant was held out.", None),
+    "in_sample": ("Whether the saved decoder is known to have been trained on the person.", None),
     "true_class": ("The value of the target.", None),
     "predicted_class": ("The decoder's answer.", None),
     "baseline_class": ("The logistic baseline's answer.", None),

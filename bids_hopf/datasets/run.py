@@ -1,6 +1,7 @@
 """What every reader yields: a `Run` when it is found, and a `Recording` once it is opened."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from bids_hopf.signal.images import is_cifti, open_image
 from bids_hopf.signal.passband import InputBand
 
 _HEADER_UNITS_S = {"sec": 1.0, "msec": 1e-3, "usec": 1e-6}
+_warn_once = cache(LOGGER.warning)  # a run is opened to check it, and again to read it
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,7 @@ def repetition_time(run: Run, given_s: float | None, metadata: dict[str, Any]) -
         stated = 1 / rate if isinstance(rate, int | float) else None
     if given_s is not None:
         if isinstance(stated, int | float) and not np.isclose(stated, given_s, rtol=1e-3):
-            LOGGER.warning(f"--tr {given_s:g} replaces the {stated:g} s in {origin}.")
+            _warn_once(f"--tr {given_s:g} replaces the {stated:g} s in {origin}.")
         return given_s
     if stated is None and ".nii" in run.path.name:
         stated, origin = _header_tr_s(run.path), f"the header of {run.path}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ Values = Mapping[str, float | str]
 
 
 def _level(value: object) -> str:
-    return str(value).strip().casefold()
+    return f"{value:g}" if isinstance(value, Real) else str(value).strip().casefold()
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Design:
         numeric, levels = {}, {}
         for name in sorted({name for row in covariates for name in row}):
             values = _column(covariates, name)
-            if any(isinstance(value, str) for value in values):
+            # One number throughout says nothing about any other, just as one category would not.
+            if any(isinstance(value, str) for value in values) or len({*map(_level, values)}) == 1:
                 levels[name] = sorted({_level(value) for value in values})
                 continue
             numbers = np.array(values, dtype=float)
             knots = np.quantile(numbers, (0.05, 0.35, 0.65, 0.95))
             curved = "age" in name.lower().split("_") and np.diff(knots).min() > 0
-            spread = numbers.std() if np.ptp(numbers) > 1e-9 else 0.0
-            numeric[name] = [numbers.mean(), spread, *(knots if curved else ())]
+            numeric[name] = [numbers.mean(), numbers.std(), *(knots if curved else ())]
         return cls(numeric, levels, sorted({_level(site) for site in sites if site is not None}))
 
     def matrix(self, covariates: Sequence[Values]) -> Array:

@@ -32,6 +32,12 @@ def decoding_report(
     if "balanced_accuracy" in metrics:
         findings = [*_findings(metrics, results.summary), *findings]
         known = predictions.dropna(subset="true_class")
+        known = known[~known.in_sample] if "in_sample" in known else known
+        whom = (
+            "participants that the model never saw"
+            if results.summary["Trained"]
+            else "these participants, which is fair only if the decoder was trained on others"
+        )
         rows = [
             (
                 name,
@@ -47,7 +53,7 @@ def decoding_report(
                 gallery.add(
                     "accuracy",
                     _accuracy(metrics, known, results.table("subjects")),
-                    "Accuracy on participants that the model never saw. The dotted line is chance.",
+                    f"Accuracy on {whom}. The dotted line is chance.",
                 ),
                 gallery.add(
                     "confusion",

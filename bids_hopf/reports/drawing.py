@@ -24,6 +24,7 @@ GREY, BLUE, ORANGE = "#7f7f7f", "#0072b2", "#d55e00"
 COLOURS = (ORANGE, BLUE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 DIVERGING = "RdBu_r"
 _WIDTH = 9.5
+_MOST_NAMED_BARS = 40
 _STYLE: dict[Any, Any] = {
     "font.size": 8.5,
     "font.family": "sans-serif",
@@ -184,7 +185,11 @@ class Brain:
         else:
             order = network_order(regions)[0]
             axis.stairs(values[order], np.arange(len(order) + 1) - 0.5, fill=True, color=BLUE)
-            label_networks(axis.xaxis, regions)
+            if len(regions.network_names) == 1 and len(regions) <= _MOST_NAMED_BARS:
+                names = [short(name, 5) for name in regions.names]
+                axis.set_xticks(range(len(regions)), names, fontsize=6, rotation=45)
+            else:
+                label_networks(axis.xaxis, regions)
             return False
         axis.set_axis_off()
         return True

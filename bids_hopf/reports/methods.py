@@ -200,7 +200,7 @@ def _describe_decoding(summary: dict[str, Any]) -> str:
         )
     )
     if not summary["Trained"]:
-        return text + "It had been trained on other data."
+        return text + "It had been trained earlier, and was applied unchanged."
     if summary["Draws"]:
         text += f"Training graphs were augmented with {summary['Draws']} voxel draws. "
     return text + (

@@ -97,6 +97,7 @@ def _score_sections(
     enriched = tests[tests.analysis == "enrichment"][
         ["contrast", "measure", "effect_size", "p_value", "p_hypergeometric"]
     ]
+    held_out = not results.summary.get("InSample")
     regional = tests[tests.measure.str.startswith("regions with")].effect_size
     return [
         Section(
@@ -104,8 +105,8 @@ def _score_sections(
             gallery.add(
                 "scores",
                 figures.distributions(people),
-                "One point per person, with the median. Controls are scored by models that never "
-                "saw them.",
+                "One point per person, with the median."
+                + " Controls are scored by models that never saw them." * held_out,
             ),
             gallery.add(
                 "separation",

@@ -1,16 +1,23 @@
 """The sentences that open the normative report."""
 
 from collections.abc import Iterator
+from math import comb
 from typing import Any
 
 import pandas as pd
 
-from bids_hopf.regions import WHOLE_BRAIN
+from bids_hopf.errors import some
+from bids_hopf.regions import MAIN_SCALES, WHOLE_BRAIN
 
 
 def findings_of(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
-    individuals = _individuals(sessions, summary) if summary.get("Model") else ()
-    return [*_trial(tests, summary["Trial"]), *_groups(tests), *individuals]
+    groups = list(_groups(tests))
+    if groups and sessions.participant_id.duplicated().any():
+        compared = sessions.session_id[summary["Baseline"]].dropna().value_counts()
+        listed = some(f"{name} ({count})" for name, count in compared.items())
+        groups.append(f"Groups are compared in one session per person: {listed}.")
+    individuals = _individuals(sessions, tests, summary) if summary.get("Model") else ()
+    return [*_trial(tests, summary["Trial"], summary["Permutations"]), *groups, *individuals]
 
 
 def _effect(row: Any, p_value: float) -> str:
@@ -24,7 +31,7 @@ def _verdict(effect: float, p_value: float, higher: str, lower: str, unclear: st
     return (higher if effect > 0 else lower) if p_value < 0.05 else unclear
 
 
-def _trial(tests: pd.DataFrame, trial: dict[str, str]) -> Iterator[str]:
+def _trial(tests: pd.DataFrame, trial: dict[str, str], permutations: int) -> Iterator[str]:
     for analysis, what in (("intervention", "deviation"), ("parameter_change", "mean a")):
         rows = tests[(tests.analysis == analysis) & tests.p_fdr.notna()]
         for best in rows.sort_values(["p_fdr", "p_value"]).head(1).itertuples():
@@ -33,6 +40,16 @@ def _trial(tests: pd.DataFrame, trial: dict[str, str]) -> Iterator[str]:
                 f"With {trial['active']}, {what} {_verdict(best.effect_size, best.p_fdr, *words)} "
                 f"relative to {trial['comparator']}. The clearest scale is {best.scale}: "
                 f"{_effect(best, best.p_fdr)} after FDR correction."
+            )
+    for row in tests[(tests.analysis == "parameter_change") & tests.p_value.notna()][
+        :1
+    ].itertuples():
+        # With equal arms, swapping them gives the same two-sided statistic.
+        floor = (1 + (row.n_a == row.n_b)) / comb(int(row.n_a + row.n_b), int(row.n_a))
+        if permutations and floor > 0.05 / len(MAIN_SCALES):
+            yield (
+                f"With {row.n_a:.0f} and {row.n_b:.0f} people, no p-value can be under "
+                f"{floor:.2g} before correction, however large the effect."
             )
 
 
@@ -53,7 +70,9 @@ def _groups(tests: pd.DataFrame) -> Iterator[str]:
             )
 
 
-def _individuals(sessions: pd.DataFrame, summary: dict[str, Any]) -> Iterator[str]:
+def _individuals(
+    sessions: pd.DataFrame, tests: pd.DataFrame, summary: dict[str, Any]
+) -> Iterator[str]:
     model, others = summary["Model"], sessions[~sessions.control]
     if len(others) == 1:
         one = others.iloc[0]
@@ -72,7 +91,6 @@ def _individuals(sessions: pd.DataFrame, summary: dict[str, Any]) -> Iterator[st
         f"p-value is {model['SmallestPValue']:.2g}."
     )
     if flagged := int(sessions.outlier.sum()):
-        yield (
-            f"Sessions over 6 SD from the controls: {flagged}. They are kept, and the main tests "
-            "are repeated without them below."
-        )
+        repeated = any(name.endswith("_without_outliers") for name in tests.analysis)
+        ending = ", and the main tests are repeated without them below" * repeated
+        yield f"Sessions over 6 SD from the controls: {flagged}. They are kept{ending}."

@@ -24,8 +24,7 @@ def write_participant_report(output_dir: Path, participant: str, force: bool = F
     path = output_dir / f"{participant}.html"
     with exclusive(output_dir, path.name, output_dir, output_dir / participant / "figures"):
         records = read_records(output_dir, [participant])
-        key = fingerprint(__version__, [(r.status, r.reason, r.steps) for r in records])
-        if not records or (not force and path.exists() and key.encode() in path.read_bytes()[:500]):
+        if not records or (not force and _is_current(path, records)):
             return
         included = [record for record in records if record.status == "included"]
         findings = [f"{len(included)} of {len(records)} runs are ready for the group level."]
@@ -34,7 +33,22 @@ def write_participant_report(output_dir: Path, participant: str, force: bool = F
         sections = [Section("Runs", Listing(["Run", "Atlas", "Status", *_QUALITY.values()], rows))]
         sections += [_run_section(record) for record in included if record.has("series")]
         sections.append(Section("Methods", *describe_runs(output_dir, included)))
-        write_page(path, participant, findings, warnings, sections, key)
+        write_page(path, participant, findings, warnings, sections, _key(records))
+
+
+def remove_outdated_report(output_dir: Path, participant: str) -> None:
+    """One that is not rebuilt would go on describing the earlier results."""
+    path = output_dir / f"{participant}.html"
+    if path.exists() and not _is_current(path, read_records(output_dir, [participant])):
+        path.unlink(missing_ok=True)
+
+
+def _key(records: list[Record]) -> str:
+    return fingerprint(__version__, [(r.status, r.reason, r.steps) for r in records])
+
+
+def _is_current(path: Path, records: list[Record]) -> bool:
+    return path.exists() and _key(records).encode() in path.read_bytes()[:500]
 
 
 def _run_section(record: Record) -> Section:

@@ -20,6 +20,7 @@ from bids_hopf.processing.extraction import check
 from bids_hopf.processing.job import Job
 from bids_hopf.progress import LOGGER, log_to_folder, progress
 from bids_hopf.reports.methods import write_citation
+from bids_hopf.reports.participant import remove_outdated_report
 from bids_hopf.settings import Call
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
 from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns
@@ -90,7 +91,10 @@ def run_participant_level(call: Call) -> int:
     records, complete = _process(call, runs, job, plugin)
     update_quality_table(call.output_dir, records)
     write_citation(call.output_dir, records)
-    if not call.execution.no_reports:
+    if call.execution.no_reports:
+        for participant in {record.participant_id for record in records}:
+            remove_outdated_report(call.output_dir, participant)
+    else:
         complete &= _write_reports(call, records, plugin)
     return _summarise(records, call.output_dir) or int(not complete)
 

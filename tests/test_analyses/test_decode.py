@@ -45,7 +45,8 @@ def event_study(root, people, seed=0):
 
 
 def test_events_are_decoded_and_a_saved_decoder_labels_new_scans(tmp_path):
-    folder = group(*event_study(tmp_path / "first", 6), *DECODE, "--target", "side")
+    paths = event_study(tmp_path / "first", 6)
+    folder = group(*paths, *DECODE, "--target", "side")
     found = metrics(folder)
     assert (
         min(
@@ -57,6 +58,10 @@ def test_events_are_decoded_and_a_saved_decoder_labels_new_scans(tmp_path):
     assert found["p_value"] < 0.01 and "does not retrain" in found["permutation_test"]
     assert "logistic baseline" in json.loads((folder / "summary.json").read_text())["Warnings"][0]
     assert set(read(folder / "saliency.tsv").nsmallest(2, "rank").name) == {"r0", "r1"}
+
+    own = group(*paths, *DECODE, "--model", folder / "model", "--analysis-name", "own", report=True)
+    assert read(own / "predictions.tsv").in_sample.all() and "auc" not in metrics(own)
+    assert read(own / "subjects.tsv").accuracy.isna().all()
 
     new = event_study(tmp_path / "second", 2, seed=1)
     labelled = group(*new, *DECODE, "--model", folder / "model", report=True)

@@ -236,3 +236,12 @@ def test_the_output_is_a_valid_derivative_whose_sources_resolve(clean):
         for uri in json.loads(table.with_suffix(".json").read_text())["Sources"]:
             _, dataset, path = uri.split(":")
             assert ({"": clean.out, "source": clean.root}[dataset] / path).exists()
+
+
+def test_a_report_that_is_not_rebuilt_goes_once_its_results_change(study):
+    study.add()
+    study.command()
+    study.command("--no-reports")
+    assert (study.out / "sub-01.html").exists()
+    study.command("--no-reports", "--nuisance-regressors", "36P")
+    assert not (study.out / "sub-01.html").exists()
