@@ -6,7 +6,7 @@ from typing import Any
 
 from bids_hopf.analyses.cohort import Cohort
 from bids_hopf.arrays import Array, rows_with_data
-from bids_hopf.datasets.group_results import SUMMARY
+from bids_hopf.datasets.layout import SUMMARY
 from bids_hopf.datasets.records import Record
 from bids_hopf.errors import InputError, some
 from bids_hopf.files import fingerprint, read_json

@@ -8,13 +8,12 @@ from typing import Any
 
 import pandas as pd
 
-from bids_hopf.datasets.layout import write_described
+from bids_hopf.datasets.layout import SUMMARY, write_described
 from bids_hopf.datasets.ownership import FORMAT_VERSION, check_format
 from bids_hopf.errors import InputError
 from bids_hopf.files import exclusive, read_json, write_json
 from bids_hopf.tables import MISSING, as_written, column_key
 
-SUMMARY = "summary.json"
 _SUBFOLDERS = ("", "maps", "model", "figures")
 _TEXT = (
     *("participant_id", "session_id", "group", "site", "arm", "name", "network", "contrast"),

@@ -16,6 +16,7 @@ from bids_hopf.regions import Regions
 from bids_hopf.signal.images import read_volume, write_image
 from bids_hopf.tables import write_table
 
+SUMMARY = "summary.json"  # of a group analysis
 # Names that the BIDS schema does not have. They follow XCP-D's where it has one.
 _IGNORED = (
     *("*.html", "logs", "figures", "group", "*_qc.*", "*_design.*", "*_draws.*", "*_params.*"),

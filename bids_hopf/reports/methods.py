@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bids_hopf import __version__
-from bids_hopf.datasets.group_results import SUMMARY
-from bids_hopf.datasets.layout import read_atlas
+from bids_hopf.datasets.layout import SUMMARY, read_atlas
 from bids_hopf.datasets.records import Record
 from bids_hopf.files import exclusive, fingerprint, read_json, write_text
 

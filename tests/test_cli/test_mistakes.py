@@ -81,6 +81,13 @@ def test_help_loads_no_scientific_library():
     assert not any(f"'{name}'" in loaded for name in ("numpy", "nipype", "torch", "pandas"))
 
 
+def test_the_participant_level_loads_no_library_of_the_group_level():
+    code = "import sys, bids_hopf.workflows.participant; print(sorted(sys.modules))"
+    loaded = run(command=[sys.executable, "-c", code])
+    assert "'nipype'" in loaded
+    assert not any(f"'{name}'" in loaded for name in ("torch", "pandas", "sklearn"))
+
+
 @pytest.mark.parametrize(
     ("variables", "quota", "cpus", "megabytes"),
     [
