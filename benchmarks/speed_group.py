@@ -96,11 +96,8 @@ def scale(scratch):
 
 
 def regions(scratch):
-    brief = ("--pretraining-graphs", 20, "--pretraining-epochs", 10, "--training-epochs", 20)
-    results = {
-        f"{size} regions": timed(*normative(scratch, 24, size), *brief) for size in (216, 432, 1000)
-    }
-    table_of("24 scans, with a tenth of the simulations and epochs", results)
+    results = {f"{size} regions": timed(*normative(scratch, 24, size)) for size in (216, 432, 1000)}
+    table_of("24 scans, at the published epochs", results)
 
 
 def decoder(scratch):
