@@ -72,18 +72,17 @@ def test_an_exclusion_is_no_failure_unless_nothing_is_left(study):
     assert "2 runs" in next(iter(sorted(study.out.glob("logs/*.log"), reverse=True))).read_text()
 
 
+def modules_after(code):
+    return run(command=[sys.executable, "-c", f"{code}; import sys; print(sorted(sys.modules))"])
+
+
 def test_help_loads_no_scientific_library():
-    code = (
-        "import sys, bids_hopf.cli.app as app; app.build_parser().format_help(); "
-        "print(sorted(sys.modules))"
-    )
-    loaded = run(command=[sys.executable, "-c", code])
+    loaded = modules_after("import bids_hopf.cli.app as app; app.build_parser().format_help()")
     assert not any(f"'{name}'" in loaded for name in ("numpy", "nipype", "torch", "pandas"))
 
 
 def test_the_participant_level_loads_no_library_of_the_group_level():
-    code = "import sys, bids_hopf.workflows.participant; print(sorted(sys.modules))"
-    loaded = run(command=[sys.executable, "-c", code])
+    loaded = modules_after("import bids_hopf.workflows.participant")
     assert "'nipype'" in loaded
     assert not any(f"'{name}'" in loaded for name in ("torch", "pandas", "sklearn"))
 
