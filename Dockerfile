@@ -27,7 +27,7 @@ COPY . .
 RUN sh containers/install.sh
 
 FROM python
-ARG VERSION=0.1.1
+ARG VERSION=0.2.0.dev0
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="bids-hopf" \
     org.opencontainers.image.description="Hopf dynamics, normative scores and graph decoding of fMRI" \

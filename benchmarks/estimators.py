@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy import signal, stats
 
 from bids_hopf import fit_hopf, simulate
-from bids_hopf.datasets.fmriprep import read_confounds
+from bids_hopf.inputs.fmriprep import read_confounds
 from bids_hopf.normative.scans import distance_prior
 from bids_hopf.signal.confounds import STRATEGIES
 

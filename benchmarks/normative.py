@@ -18,7 +18,7 @@ from common import load_cohort, show
 from scipy import signal
 
 from bids_hopf import NormativeModel, Regions, Scan, simulate
-from bids_hopf.analyses.normative_tests import HEADLINE_LENGTH_BIAS
+from bids_hopf.analyses.normative.tests import HEADLINE_LENGTH_BIAS
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Autoencoder
 from bids_hopf.statistics.classification import auc

@@ -17,8 +17,8 @@ from common import (
     timed,
 )
 
-from bids_hopf.datasets.layout import read_atlas
-from bids_hopf.datasets.records import read_records
+from bids_hopf.store.layout import read_atlas
+from bids_hopf.store.records import read_records
 
 
 def normative(scratch, count, size):

@@ -29,12 +29,12 @@ from nibabel import cifti2
 from bids_hopf import fit_hopf, fit_mvar, phase_locking
 from bids_hopf.atlases.registry import load_named
 from bids_hopf.atlases.sources import MNI2009
+from bids_hopf.basics.tables import read_table, write_matrix, write_table
 from bids_hopf.connectivity.correlation import partial_correlation, pearson, shrunk_correlation
 from bids_hopf.signal.filtering import band_pass
 from bids_hopf.signal.regression import prepare
 from bids_hopf.simulation.human import write_run
 from bids_hopf.simulation.scanner import Grid
-from bids_hopf.tables import read_table, write_matrix, write_table
 
 HERE, CORES = Path(__file__).parent, 2
 

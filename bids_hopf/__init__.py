@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.1.1"
+__version__ = "0.2.0.dev0"
 
 # Loaded on first use, so that the command starts quickly and workers never import torch.
 _HOMES = {
@@ -10,7 +10,7 @@ _HOMES = {
     "simulate": "dynamics.simulator",
     "phase_locking": "connectivity.phase",
     "fit_mvar": "connectivity.mvar",
-    "Regions": "regions",
+    "Regions": "basics.regions",
     "Scan": "normative.scans",
     "NormativeModel": "normative.model",
 }

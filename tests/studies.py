@@ -11,11 +11,11 @@ import pandas as pd
 
 from bids_hopf import simulate
 from bids_hopf.cli.parser import build_parser, to_call
-from bids_hopf.datasets import layout
-from bids_hopf.datasets.discovery import discover
-from bids_hopf.datasets.locate import locate
+from bids_hopf.inputs.discovery import discover
+from bids_hopf.inputs.locate import locate
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.pipeline import process_run
+from bids_hopf.store import layout
 
 MNI = "MNI152NLin2009cAsym"
 AFFINE = np.array([[6, 0, 0, -33], [0, 6, 0, -33], [0, 0, 6, -21], [0, 0, 0, 1.0]])

@@ -11,13 +11,13 @@ from cohorts import TINY, fitted, regions_of, scans_of, windows_of
 from torch.overrides import TorchFunctionMode
 
 from bids_hopf import NormativeModel
+from bids_hopf.basics.devices import choose_device
 from bids_hopf.decoding.classifier import Classifier
 from bids_hopf.decoding.training import fit_network
 from bids_hopf.decoding.validation import fit_decoder
-from bids_hopf.devices import choose_device
 from bids_hopf.errors import InputError
-from bids_hopf.normative.pretraining import pretrain
-from bids_hopf.normative.training import train_autoencoders
+from bids_hopf.normative.gae.pretraining import pretrain
+from bids_hopf.normative.gae.training import train_autoencoders
 from bids_hopf.settings import Decoding
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

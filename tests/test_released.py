@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 from studies import group, participant, read, run
 
-from bids_hopf.datasets.records import read_records
+from bids_hopf.store.records import read_records
 
 ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))
 

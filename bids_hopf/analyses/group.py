@@ -4,12 +4,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from bids_hopf import __version__
-from bids_hopf.analyses.cohort import assemble
-from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.basics.progress import LOGGER, log_to_folder
+from bids_hopf.cohort.cohort import assemble
 from bids_hopf.errors import InputError
-from bids_hopf.progress import LOGGER, log_to_folder
 from bids_hopf.reports.methods import describe_runs, write_citation
 from bids_hopf.settings import Call
+from bids_hopf.store.group_results import GroupResults
 
 
 def run_group_level(call: Call) -> int:
@@ -59,9 +59,9 @@ def _analyse(call: Call, results: GroupResults) -> None:
     }
     # torch takes seconds to load, so mistakes in the cohort are reported first.
     if decode:
-        from bids_hopf.analyses.decode import run_decoding as run
+        from bids_hopf.analyses.decode.run import run_decoding as run
     else:
-        from bids_hopf.analyses.normative import run_normative as run
+        from bids_hopf.analyses.normative.run import run_normative as run
     run(call, cohort, results)
     if not call.execution.dry_run:
         write_citation(call.output_dir, cohort.records)

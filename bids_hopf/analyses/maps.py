@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas, paint
-from bids_hopf.datasets.group_results import GroupResults
+from bids_hopf.basics.arrays import Array
 from bids_hopf.signal.images import write_image
+from bids_hopf.store.group_results import GroupResults
 
 
 def write_maps(results: GroupResults, atlas: Atlas, maps: dict[str, Array], threads: int) -> None:

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from bids_hopf.analyses.cohort import Cohort
-from bids_hopf.arrays import Array, rows_with_data
-from bids_hopf.datasets.layout import SUMMARY
-from bids_hopf.datasets.records import Record
+from bids_hopf.basics.arrays import Array, rows_with_data
+from bids_hopf.basics.files import fingerprint, read_json
+from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.errors import InputError, some
-from bids_hopf.files import fingerprint, read_json
+from bids_hopf.store.layout import SUMMARY
+from bids_hopf.store.records import Record
 
 # In the analysis's summary and not in the model, which may be passed on and must betray nobody.
 TRAINED_ON = "TrainedOn"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.regions import Regions
 from bids_hopf.errors import InputError, some
-from bids_hopf.regions import Regions
 from bids_hopf.signal.images import is_cifti, read_volume
 
 UNNAMED_SPACE = "custom"

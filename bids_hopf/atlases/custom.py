@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas, centroids
 from bids_hopf.atlases.sources import FSLR, MNI6, MNI2009
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import file_digest, fingerprint, require
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import Table, one_spelling, read_table
 from bids_hopf.errors import InputError
-from bids_hopf.files import file_digest, fingerprint, require
-from bids_hopf.regions import Regions
 from bids_hopf.signal.images import is_cifti, open_image
-from bids_hopf.tables import Table, one_spelling, read_table
 
 _EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|txt)$", re.IGNORECASE)
 # The other spellings are those of XCP-D's tables.

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bids_hopf.atlases.sources import Source
+from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError
-from bids_hopf.progress import LOGGER
 
 
 def atlas_folder(given: Path | None) -> Path:

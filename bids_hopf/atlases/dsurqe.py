@@ -8,9 +8,9 @@ import numpy as np
 from bids_hopf.atlases.atlas import Atlas, centroids
 from bids_hopf.atlases.download import obtain
 from bids_hopf.atlases.sources import DSURQE_IMAGE, DSURQE_TABLE
-from bids_hopf.files import fingerprint
-from bids_hopf.regions import Regions
-from bids_hopf.tables import read_table
+from bids_hopf.basics.files import fingerprint
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import read_table
 
 DSURQE = "DSURQE"
 # Tried in order on a structure's name and the table's `hierarchy`.

@@ -8,9 +8,9 @@ from bids_hopf.atlases.atlas import Atlas, centroids
 from bids_hopf.atlases.download import obtain
 from bids_hopf.atlases.dsurqe import DSURQE, load_dsurqe
 from bids_hopf.atlases.sources import FSLR, LABELS, MNI6, MNI2009, SCHAEFER_SHA256, schaefer_source
+from bids_hopf.basics.files import fingerprint, read_text
+from bids_hopf.basics.regions import Regions
 from bids_hopf.errors import InputError
-from bids_hopf.files import fingerprint, read_text
-from bids_hopf.regions import Regions
 
 DEFAULT_ATLAS = {"human": "Schaefer200TianS1", "mouse": DSURQE}
 HUMAN_SPACES = (MNI2009, MNI6, FSLR)

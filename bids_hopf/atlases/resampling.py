@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import open_image, read_volume, reading
 

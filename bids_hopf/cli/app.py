@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from bids_hopf import __version__
+from bids_hopf.basics.progress import LOGGER, start_logging
 from bids_hopf.cli.environment import cpu_share, limit_threads, memory_share_mb, work_folder
 from bids_hopf.cli.failures import exit_status
 from bids_hopf.cli.parser import build_parser, to_call
-from bids_hopf.datasets.ownership import check_outside_input, require_folder
-from bids_hopf.progress import LOGGER, start_logging
 from bids_hopf.settings import Call
+from bids_hopf.store.ownership import check_outside_input, require_folder
 
 _MOST_TORCH_THREADS = 8  # its tensors are small, and more threads only slow it
 

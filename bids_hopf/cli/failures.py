@@ -4,8 +4,8 @@ import errno
 import signal
 from collections.abc import Callable
 
+from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError
-from bids_hopf.progress import LOGGER
 
 
 def exit_status(command: Callable[[], int]) -> int:

@@ -8,7 +8,8 @@ from typing import Any, NoReturn
 
 from bids_hopf import __version__
 from bids_hopf.errors import InputError
-from bids_hopf.settings import Call, flag
+from bids_hopf.settings import Call
+from bids_hopf.settings.options import flag
 
 SECTIONS = {item.name: typing.cast(Any, item.type) for item in fields(Call)[2:]}
 # The BIDS App spellings, and fMRIPrep's and XCP-D's.
@@ -82,10 +83,13 @@ def build_parser() -> Parser:
     parser.add_argument("-v", "--verbose", action="count", default=0, help="Show the whole log.")
     for ignored in (["--skip-bids-validation", "--skip_bids_validation"], ["--notrack"]):
         parser.add_argument(*ignored, action="store_true", help="Accepted, and always so.")
+    added = set()  # an option such as --recipe may serve two sections
     for section in SECTIONS.values():
         group = parser.add_argument_group(section.__doc__)
         for item in fields(section):
-            group.add_argument(flag(item.name), *_ALIASES.get(item.name, ()), **_keywords(item))
+            if item.name not in added:
+                group.add_argument(flag(item.name), *_ALIASES.get(item.name, ()), **_keywords(item))
+                added.add(item.name)
     return parser
 
 

@@ -8,12 +8,13 @@ from dataclasses import fields
 from typing import Any
 
 from bids_hopf import __version__
+from bids_hopf.basics.progress import LOGGER, start_logging
 from bids_hopf.cli.environment import work_folder
 from bids_hopf.cli.failures import exit_status
 from bids_hopf.cli.parser import Parser, absolute_path
 from bids_hopf.errors import InputError
-from bids_hopf.progress import LOGGER, start_logging
-from bids_hopf.settings import SPECIES, Extraction, Inputs
+from bids_hopf.settings import Extraction, Inputs
+from bids_hopf.settings.limits import SPECIES
 
 
 def at_least(lowest: float, kind: type) -> Any:
@@ -101,7 +102,7 @@ def _demo(arguments: argparse.Namespace) -> int:
 
 
 def _given_atlas(arguments: argparse.Namespace) -> Any:
-    from bids_hopf.datasets.discovery import choose_atlas
+    from bids_hopf.inputs.discovery import choose_atlas
 
     return arguments.atlas and choose_atlas(arguments.atlas, Inputs(atlas_dir=arguments.atlas_dir))
 
@@ -142,7 +143,7 @@ def _fetch(arguments: argparse.Namespace) -> None:
 
 
 def _import(arguments: argparse.Namespace) -> None:
-    from bids_hopf.datasets.ukf import import_ukf
+    from bids_hopf.inputs.ukf import import_ukf
 
     Extraction(tr=arguments.tr)  # checks its range
     matrices = {"plv": arguments.plv or (), "mvar": arguments.mvar or ()}

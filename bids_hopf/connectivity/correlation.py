@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 
 def _standardised(series: Array) -> Array:

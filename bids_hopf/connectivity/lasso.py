@@ -3,7 +3,7 @@
 import numpy as np
 from numba import njit
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 _N_PENALTIES = 50
 _PENALTY_RANGE = 1e-3

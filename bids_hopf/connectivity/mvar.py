@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.connectivity.lasso import select_by_bic
 from bids_hopf.signal.passband import InputBand, resolve_band
 from bids_hopf.signal.regression import prepare

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.settings import Estimation
 from bids_hopf.signal.filtering import band_pass, span
 from bids_hopf.signal.regression import prepare

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.statistics.folds import deal
 
 _STRENGTHS = (0.1, 1.0, 10.0, 100.0)  # C, for features whose variances sum to 1

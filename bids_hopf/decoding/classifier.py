@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.model_files import load_model, save_model
 from bids_hopf.decoding.baseline import Linear
 from bids_hopf.decoding.braingnn import BrainGnn
 from bids_hopf.decoding.gat import Gat
 from bids_hopf.decoding.graphs import Graphs
 from bids_hopf.decoding.recipes import RECIPES
-from bids_hopf.storage import load_model, save_model
 
 _NETWORKS = {"gat": Gat, "braingnn": BrainGnn}
 _GRAPHS_AT_ONCE = 32

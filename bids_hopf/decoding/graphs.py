@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.connectivity.correlation import partial_correlation, shrunk_correlation
 
 MIN_WINDOW_FRAMES = 8

@@ -5,13 +5,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.devices import seeded
 from bids_hopf.decoding.baseline import Linear, balancing_weights
 from bids_hopf.decoding.classifier import Classifier
 from bids_hopf.decoding.graphs import Graphs
 from bids_hopf.decoding.pooling import consistency_loss, top_k_loss, unit_loss
 from bids_hopf.decoding.recipes import Recipe
-from bids_hopf.devices import seeded
 from bids_hopf.settings import Decoding
 
 _STEP_RANGE = (150, 1500)  # of the default recipe, whatever the number of windows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.decoding.baseline import Linear, balancing_weights, fit_linear
 from bids_hopf.decoding.classifier import Classifier, linear_features
 from bids_hopf.decoding.graphs import Graphs

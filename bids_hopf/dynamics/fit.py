@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
 from bids_hopf.errors import InputError
-from bids_hopf.settings import HUMAN
+from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.passband import InputBand, PassBand, resolve_band
 from bids_hopf.signal.regression import Prepared, prepare, removed_space
 from bids_hopf.signal.spectrum import Spectrum, measure_spectrum

@@ -7,7 +7,7 @@ compiles to vector instructions.
 import numpy as np
 from numba import njit
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")

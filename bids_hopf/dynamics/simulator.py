@@ -6,7 +6,7 @@ dz_j = ((a_j + i w_j) z_j - |z_j|^2 z_j + G sum_k C_jk (z_k - z_j)) dt + sigma d
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 
 _BURN_IN_S = 100.0

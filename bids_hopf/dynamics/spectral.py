@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 from scipy.special import chdtri
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.signal.spectrum import Spectrum, pool
 
 _DAMPING = np.geomspace(0.004, 3.0, 40)  # -a, in 1/s

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.dynamics.kalman import innovations
 from bids_hopf.dynamics.simulator import flow_constants
 from bids_hopf.dynamics.spectral import SpectralFit

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logsumexp
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.normative.deviations import Deviations
 from bids_hopf.normative.norm import normal_deviate
 from bids_hopf.statistics.means import mean_of_known, row_means

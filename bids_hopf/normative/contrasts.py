@@ -7,8 +7,8 @@ Discounting those patterns makes a local change stand out.
 import numpy as np
 from scipy.optimize import nnls
 
-from bids_hopf.arrays import Array
-from bids_hopf.regions import Regions
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.regions import Regions
 
 # Up to 50 controls only the smooth model is used; by 450 the sample has half the say.
 _SMOOTH_WEIGHT, _SAMPLE_FREE = 400, 50

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask, rows_with_data
+from bids_hopf.basics.arrays import Array, Mask, rows_with_data
+from bids_hopf.basics.regions import FEATURES
 from bids_hopf.normative.contrasts import regional_precision, shift_z
-from bids_hopf.normative.covariates import Design
-from bids_hopf.normative.graphs import GraphPlan
+from bids_hopf.normative.gae.graphs import GraphPlan
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Norm, Rows
 from bids_hopf.normative.sessions import Sessions
-from bids_hopf.regions import FEATURES
+from bids_hopf.statistics.design import Design
 from bids_hopf.statistics.means import mean_of_known
 
 _NOISE_SHARE = 0.5  # of the variance between single runs; real scans' reliability is about 0.5

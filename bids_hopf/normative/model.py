@@ -9,22 +9,23 @@ import numpy as np
 import pandas as pd
 import torch
 
-from bids_hopf.arrays import Array, Mask
-from bids_hopf.devices import choose_device
+from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.basics.devices import choose_device
+from bids_hopf.basics.model_files import load_model, save_model
+from bids_hopf.basics.regions import FEATURES, Regions
 from bids_hopf.errors import InputError
-from bids_hopf.normative.autoencoder import Autoencoders
 from bids_hopf.normative.calibration import Calibration
 from bids_hopf.normative.deviations import Deviations, Norms
-from bids_hopf.normative.graphs import GraphPlan, Graphs
-from bids_hopf.normative.pretraining import cached_encoder, restore_encoder
+from bids_hopf.normative.gae.autoencoder import Autoencoders
+from bids_hopf.normative.gae.graphs import GraphPlan, Graphs
+from bids_hopf.normative.gae.pretraining import cached_encoder, restore_encoder
+from bids_hopf.normative.gae.training import reconstruction_errors, train_autoencoders
 from bids_hopf.normative.scans import Scan
 from bids_hopf.normative.sessions import Sessions
-from bids_hopf.normative.training import reconstruction_errors, train_autoencoders
-from bids_hopf.regions import FEATURES, Regions
-from bids_hopf.settings import HUMAN, Autoencoder
+from bids_hopf.settings import Autoencoder
+from bids_hopf.settings.limits import HUMAN
 from bids_hopf.statistics.folds import deal
 from bids_hopf.statistics.means import row_means
-from bids_hopf.storage import load_model, save_model
 
 MIN_CONTROLS = 10
 FOLDS = 10

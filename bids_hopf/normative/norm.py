@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 MIN_CONTROLS_PER_MEASURE = 6
 _RIDGES = np.geomspace(0.01, 300, 10)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask, rows_with_data
+from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.signal.confounds import paired_time_s
 
 _PLV_DENSITY = 0.10

@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.normative.scans import Scan
 from bids_hopf.statistics.means import mean_of_known
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 from bids_hopf.atlases.atlas import UNNAMED_SPACE
 from bids_hopf.atlases.sources import FSLR
-from bids_hopf.datasets import names
-from bids_hopf.datasets.layout import create_dataset, sidecar_of, write_atlas
-from bids_hopf.datasets.records import Record
-from bids_hopf.datasets.run import Run, Source
+from bids_hopf.basics import names
 from bids_hopf.errors import InputError
+from bids_hopf.inputs.run import Run, Source
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.pipeline import process_run
 from bids_hopf.signal.images import is_cifti
+from bids_hopf.store.layout import create_dataset, sidecar_of, write_atlas
+from bids_hopf.store.records import Record
 
 
 def process_files(

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
-from bids_hopf.datasets.discovery import open_run
-from bids_hopf.datasets.layout import sidecar_of, write_described
-from bids_hopf.datasets.records import Record
-from bids_hopf.datasets.run import Recording, Run
+from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.basics.files import write_bytes, write_json
+from bids_hopf.basics.tables import write_matrix
 from bids_hopf.dynamics.fit import require_unfiltered
 from bids_hopf.errors import InputError, RunExcluded, some
-from bids_hopf.files import write_bytes, write_json
+from bids_hopf.inputs.discovery import open_run
+from bids_hopf.inputs.run import Recording, Run
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.voxels import Parcellated, labels_for, parcellate
 from bids_hopf.signal import confounds
 from bids_hopf.signal.passband import PassBand, resolve_band
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM, prepare, regress, removed_space
-from bids_hopf.tables import write_matrix
+from bids_hopf.store.layout import sidecar_of, write_described
+from bids_hopf.store.records import Record
 
 
 def check(run: Run, job: Job) -> None:

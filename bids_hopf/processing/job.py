@@ -1,12 +1,14 @@
 """What a worker needs besides the run."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.datasets.discovery import species_of
-from bids_hopf.datasets.run import Source
-from bids_hopf.settings import SPECIES, Call, Estimation, Extraction
+from bids_hopf.inputs.discovery import species_of
+from bids_hopf.inputs.run import Source
+from bids_hopf.measures.measure import Context
+from bids_hopf.settings import Call, Estimation, Extraction, Network
+from bids_hopf.settings.limits import SPECIES
 
 
 @dataclass(frozen=True)
@@ -17,11 +19,19 @@ class Job:
     extraction: Extraction
     estimation: Estimation
     seed: int = 0
+    network: Network = field(default_factory=Network)
 
     @classmethod
     def of(cls, call: Call, source: Source, atlas: Atlas) -> "Job":
         species, seed = species_of(call.inputs, source.kind, atlas), call.execution.random_seed
-        return cls(call.output_dir, atlas, species, call.extraction, call.estimation, seed)
+        return cls(
+            call.output_dir, atlas, species, call.extraction, call.estimation, seed, call.network
+        )
+
+    def context(self, participant_id: str) -> Context:
+        return Context(
+            self.atlas.regions, self.species, participant_id, self.estimation, self.network
+        )
 
     def __post_init__(self) -> None:
         """Fill in the defaults that depend on the species or the atlas."""

@@ -1,21 +1,18 @@
 """One run through its steps, redoing exactly those whose inputs or settings changed."""
 
 import errno
-from collections.abc import Callable
 from dataclasses import asdict
-from pathlib import Path
 
 from bids_hopf import __version__
-from bids_hopf.datasets.records import Record
-from bids_hopf.datasets.run import Run
+from bids_hopf.basics.files import exclusive, file_digest, fingerprint
+from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError, RunExcluded
-from bids_hopf.files import exclusive, file_digest, fingerprint
-from bids_hopf.processing.estimation import Estimator
+from bids_hopf.inputs.run import Run
+from bids_hopf.measures.registry import ESTIMATORS
+from bids_hopf.processing.estimation import StoredRun
 from bids_hopf.processing.extraction import check, extract
 from bids_hopf.processing.job import Job
-from bids_hopf.progress import LOGGER
-
-_STEPS = ("series", "correlations", "mvar", "hopf")
+from bids_hopf.store.records import Record
 
 
 def process_run(run: Run, job: Job) -> Record:
@@ -56,23 +53,17 @@ def _outcome(run: Run, job: Job, record: Record) -> tuple[str, str | None]:
 
 
 def _advance(run: Run, job: Job, record: Record) -> None:
-    def step(name: str, key: str, work: Callable[[], list[Path]]) -> None:
-        if not record.is_done(name, key):
-            record.discard([name])
-            record.finish(name, key, work())
-
     if run.path != record.file("series"):  # else OUTPUT is its own INPUT, and the series stand
         _extract_if_changed(run, job, record)
-    estimator, settings = Estimator(record, job), job.estimation
-    base = (__version__, record.steps["series"]["fingerprint"])
-    step(
-        "correlations",
-        fingerprint(base, settings.lower_bpf, settings.upper_bpf),
-        estimator.correlations,
-    )
-    step("mvar", fingerprint(base, settings.input_band), estimator.mvar)
-    hopf = (settings.input_band, settings.hopf_estimator, settings.hopf_band)
-    step("hopf", fingerprint(base, hopf), estimator.hopf)
+    context = job.context(record.participant_id)
+    stored, series_key = StoredRun(record, context), record.steps["series"]["fingerprint"]
+    for estimator in ESTIMATORS:
+        if not estimator.wanted(context):
+            continue
+        key = fingerprint(__version__, series_key, estimator.depends_on(context))
+        if not record.is_done(estimator.name, key):
+            record.discard([estimator.name])
+            record.finish(estimator.name, key, stored.estimate(estimator))
 
 
 def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
@@ -89,7 +80,7 @@ def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
         raise RunExcluded(record.steps["exclusion"]["reason"])
     if record.steps:
         check(run, job)  # a mistake in the call must not cost the results that are there
-    record.discard(_STEPS)
+    record.discard(list(record.steps))
     fresh = Record(job.output_dir, run.entities, job.atlas.name, source=source, inputs=inputs)
     vars(record).update(vars(fresh))
     try:

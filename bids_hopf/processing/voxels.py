@@ -8,11 +8,11 @@ import numpy as np
 from nibabel import orientations
 from scipy import sparse
 
-from bids_hopf.arrays import Array, Mask
 from bids_hopf.atlases.resampling import GridLabels, cifti_labels, mask_on_grid, volume_labels
-from bids_hopf.datasets import names
-from bids_hopf.datasets.run import Run
+from bids_hopf.basics import names
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
+from bids_hopf.inputs.run import Run
 from bids_hopf.processing.job import Job
 from bids_hopf.signal.images import is_cifti, open_image
 from bids_hopf.signal.parcellation import cifti_means, membership_rows, random_thirds, volume_means

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from bids_hopf.datasets.group_results import GroupResults
-from bids_hopf.files import read_json
+from bids_hopf.basics.files import read_json
 from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels, short
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.statistics.classification import balanced_accuracy
+from bids_hopf.store.group_results import GroupResults
 
 _MODELS = {
     "": "Decoder",

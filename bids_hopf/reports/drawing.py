@@ -13,10 +13,10 @@ import numpy as np
 from matplotlib.figure import Figure
 from nibabel import orientations
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas, paint
-from bids_hopf.files import write_bytes
-from bids_hopf.regions import Regions
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import write_bytes
+from bids_hopf.basics.regions import Regions
 from bids_hopf.reports.page import Picture
 
 # Okabe and Ito's colours, which stay apart under colour blindness.

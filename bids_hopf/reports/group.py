@@ -1,12 +1,12 @@
 """``group/<name>/report.html``, from the written results alone."""
 
-from bids_hopf.datasets.group_results import GroupResults
-from bids_hopf.datasets.layout import read_atlas
 from bids_hopf.reports import drawing
 from bids_hopf.reports.decoding import decoding_report
 from bids_hopf.reports.methods import describe_analysis, references
 from bids_hopf.reports.normative import normative_report
 from bids_hopf.reports.page import Listing, Section, write_page
+from bids_hopf.store.group_results import GroupResults
+from bids_hopf.store.layout import read_atlas
 
 
 def write_group_report(results: GroupResults) -> None:

@@ -5,13 +5,13 @@ import base64
 import numpy as np
 import pandas as pd
 
-from bids_hopf.arrays import Array
-from bids_hopf.datasets.group_results import GroupResults
-from bids_hopf.regions import Regions
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.regions import Regions
 from bids_hopf.reports import normative_figures as figures
 from bids_hopf.reports.drawing import Brain, Gallery, network_order
 from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.page import Listing, Section, interval
+from bids_hopf.store.group_results import GroupResults
 
 _MOST_GROUPS_MAPPED = 6
 _TOP_REGIONS = 15

@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from bids_hopf.basics.regions import MAIN_SCALES, WHOLE_BRAIN
 from bids_hopf.errors import some
-from bids_hopf.regions import MAIN_SCALES, WHOLE_BRAIN
 
 
 def findings_of(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:

@@ -10,8 +10,8 @@ from typing import Any
 import jinja2
 
 from bids_hopf import __version__
-from bids_hopf.files import write_text
-from bids_hopf.tables import MISSING
+from bids_hopf.basics.files import write_text
+from bids_hopf.basics.tables import MISSING
 
 
 @dataclass(frozen=True)

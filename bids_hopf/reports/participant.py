@@ -4,12 +4,12 @@ from collections import Counter
 from pathlib import Path
 
 from bids_hopf import __version__
-from bids_hopf.datasets.layout import sidecar_of
-from bids_hopf.datasets.records import Record, read_records
-from bids_hopf.files import exclusive, fingerprint, read_json
+from bids_hopf.basics.files import exclusive, fingerprint, read_json
+from bids_hopf.basics.tables import read_table
 from bids_hopf.reports.methods import describe_runs
 from bids_hopf.reports.page import Listing, Section, write_page
-from bids_hopf.tables import read_table
+from bids_hopf.store.layout import sidecar_of
+from bids_hopf.store.records import Record, read_records
 
 _QUALITY = {
     "kept_time": "Kept (s)",

@@ -7,22 +7,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from bids_hopf.arrays import Array, rows_with_data
-from bids_hopf.datasets.layout import read_atlas, sidecar_of
-from bids_hopf.datasets.records import Record
-from bids_hopf.files import read_json
-from bids_hopf.regions import Regions
+from bids_hopf.basics.arrays import Array, rows_with_data
+from bids_hopf.basics.files import read_json
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import read_table
+from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports import drawing
 from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels
 from bids_hopf.reports.page import Picture
-from bids_hopf.tables import read_table
-
-_MATRIX_TITLES = {
-    "pearsoncorrelation": "Pearson correlation",
-    "partialcorrelation": "Partial correlation",
-    "plv": "Phase locking",
-    "mvar": "MVAR (1/s)",
-}
+from bids_hopf.store.layout import read_atlas, sidecar_of
+from bids_hopf.store.records import Record
 
 
 @lru_cache(maxsize=2)
@@ -117,20 +111,21 @@ def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
 
 
 def _matrices(record: Record, regions: Regions) -> Figure:
-    figure, axes = panels(4, 2.45, left=0.11, wspace=0.06, bottom=0.03, top=0.84)
+    measures = [m for m in MEASURES.values() if m.axis == "edge" and record.has(m.name)]
+    figure, axes = panels(len(measures), 2.45, left=0.11, wspace=0.06, bottom=0.03, top=0.84)
     order = drawing.network_order(regions)[0]
-    for axis, (kind, title) in zip(axes, _MATRIX_TITLES.items(), strict=True):
-        matrix = record.read(kind)[np.ix_(order, order)]
+    for axis, measure in zip(axes, measures, strict=True):
+        matrix = record.values(measure)[np.ix_(order, order)]
         np.fill_diagonal(matrix, np.nan)
         sizes = np.abs(matrix[np.abs(matrix) > 0])
         top = np.quantile(sizes, 0.99) if sizes.size else 1.0
         low, colours, key = (
             (0, "viridis", "purple to yellow")
-            if kind == "plv"
+            if measure.name == "plv"
             else (-top, drawing.DIVERGING, "blue to red")
         )
         axis.imshow(matrix, cmap=colours, vmin=low, vmax=top)
-        axis.set(title=f"{title}\n{low:.2g} to {top:.2g}, {key}", xticks=[], yticks=[])
+        axis.set(title=f"{measure.title}\n{low:.2g} to {top:.2g}, {key}", xticks=[], yticks=[])
     drawing.label_networks(axes[0].yaxis, regions, fontsize=7)
     return figure
 

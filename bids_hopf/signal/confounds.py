@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError, some
 
 MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
 
 _ORDER = 2

@@ -13,10 +13,10 @@ from isal import igzip, isal_zlib
 from nibabel.filebasedimages import ImageFileError
 from nibabel.spatialimages import HeaderDataError
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import require, write_bytes
 from bids_hopf.errors import InputError
-from bids_hopf.files import require, write_bytes
-from bids_hopf.settings import MAX_FRAMES, MAX_VOXELS
+from bids_hopf.settings.limits import MAX_FRAMES, MAX_VOXELS
 
 _DAMAGE: tuple[Any, ...] = (
     OSError,

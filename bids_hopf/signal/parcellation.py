@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.signal.images import open_image, reading, stream_frames
 
 _CIFTI_BLOCK_VALUES = 4_000_000

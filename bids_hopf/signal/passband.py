@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 from bids_hopf.signal.regression import Prepared
 from bids_hopf.signal.spectrum import Spectrum, measure_spectrum, pool

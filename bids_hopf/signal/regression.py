@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bids_hopf.arrays import Array, Mask, rows_with_data
+from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.errors import InputError
 
 MIN_DEGREES_OF_FREEDOM = 30

@@ -13,7 +13,7 @@ from functools import lru_cache
 import numpy as np
 from scipy import fft, linalg
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 
 # The basis costs the cube of its length, so longer runs are cut into segments.
 _SEGMENT_FRAMES = 800

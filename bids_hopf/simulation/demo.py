@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from bids_hopf.atlases.custom import load_custom
-from bids_hopf.files import read_json, write_text
+from bids_hopf.basics.files import read_json, write_text
 from bids_hopf.simulation import stand_ins
 from bids_hopf.simulation.human import HumanStudy, write_human_study
 from bids_hopf.simulation.mouse import MouseStudy, write_mouse_study

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.sources import MNI2009
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import write_json
+from bids_hopf.basics.progress import tracked
+from bids_hopf.basics.tables import write_table
 from bids_hopf.dynamics.simulator import simulate
-from bids_hopf.files import write_json
 from bids_hopf.normative.scans import distance_prior
-from bids_hopf.progress import tracked
-from bids_hopf.settings import HUMAN
+from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.confounds import GLOBAL, MOTION, TISSUES, cosines, expansions
 from bids_hopf.simulation.scanner import Grid, head_motion, slow_noise, with_artefacts
-from bids_hopf.tables import write_table
 
 _COUPLING, _N_DUMMY = 0.1, 2
 

@@ -11,15 +11,15 @@ import numpy as np
 import pandas as pd
 from scipy import signal
 
-from bids_hopf.arrays import Array
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import write_json, write_text
+from bids_hopf.basics.progress import tracked
+from bids_hopf.basics.tables import write_table
 from bids_hopf.dynamics.simulator import simulate
 from bids_hopf.errors import InputError
-from bids_hopf.files import write_json, write_text
-from bids_hopf.progress import tracked
-from bids_hopf.settings import SPECIES
+from bids_hopf.settings.limits import SPECIES
 from bids_hopf.simulation.scanner import Grid, head_motion, slow_noise, with_artefacts
-from bids_hopf.tables import write_table
 
 CLASSES = ("3Hz", "15Hz")
 _BLOCKS, _ON_S, _PLANTED = 8, 30, 10

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, signal
 
-from bids_hopf.arrays import Array, Mask
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.resampling import nearest
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import write_image
 

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 from scipy.cluster.vq import kmeans2, vq
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.basics.tables import write_table
 from bids_hopf.signal.images import write_image
-from bids_hopf.tables import write_table
 
 _HUMAN_NETWORKS = ("Vis", "DorsAttn", "SomMot", "Limbic", "SalVentAttn", "Cont", "Default")
 _MOUSE_NETWORKS = ("Posterior", "Central", "Lateral", "Anterior")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.stats import rankdata
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 _BOOTSTRAPS = 1000
 

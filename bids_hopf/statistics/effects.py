@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from scipy import stats
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 _BOOTSTRAPS = 2000
 _CHUNK = 500

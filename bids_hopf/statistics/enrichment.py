@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.stats import hypergeom
 
-from bids_hopf.arrays import Array, Mask
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.statistics.effects import Result, permutation_p
 from bids_hopf.statistics.means import mean_of_known
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from bids_hopf.arrays import Array
+from bids_hopf.basics.arrays import Array
 
 
 def deal(participants: Array, strata: Iterable[object], n_folds: int, seed: int) -> Array:

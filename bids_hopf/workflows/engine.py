@@ -16,9 +16,9 @@ import yaml
 from nipype.pipeline import engine as pe
 from nipype.pipeline import plugins
 
+from bids_hopf.basics.files import abandon_writes, read_text
+from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError
-from bids_hopf.files import abandon_writes, read_text
-from bids_hopf.progress import LOGGER
 from bids_hopf.settings import Execution
 
 Plugin = tuple[str, dict[str, Any]]

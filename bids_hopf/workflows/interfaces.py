@@ -6,17 +6,14 @@ from typing import Any
 from nipype.interfaces.base import File, SimpleInterface, TraitedSpec, isdefined, traits
 from threadpoolctl import threadpool_limits
 
+from bids_hopf.measures.registry import MEASURES
 from bids_hopf.processing.explicit import process_files
 from bids_hopf.processing.pipeline import process_run
 from bids_hopf.reports.participant import write_participant_report
 
 OUTPUT_FILES = {
     "timeseries": "series",
-    "hopf_params": "params",
-    "pearson_correlation": "pearsoncorrelation",
-    "partial_correlation": "partialcorrelation",
-    "plv": "plv",
-    "mvar": "mvar",
+    **{measure.output: name for name, measure in MEASURES.items() if measure.output},
 }
 
 
@@ -82,12 +79,10 @@ class _BoldInput(TraitedSpec):
 class _BoldOutput(TraitedSpec):
     status = traits.Enum("included", "excluded")
     reason = traits.Str()
-    timeseries = File()
-    hopf_params = File()
-    pearson_correlation = File()
-    partial_correlation = File()
-    plv = File()
-    mvar = File()
+
+
+for _field in OUTPUT_FILES:
+    _BoldOutput.add_class_trait(_field, File())
 
 
 class BoldHopf(SimpleInterface):
@@ -116,6 +111,10 @@ class BoldHopf(SimpleInterface):
         self._results.update(status=record.status, reason=record.reason or "")
         if record.status == "included":
             self._results.update(
-                {name: str(record.file(kind)) for name, kind in OUTPUT_FILES.items()}
+                {
+                    name: str(record.file(kind))
+                    for name, kind in OUTPUT_FILES.items()
+                    if record.has(kind)
+                }
             )
         return runtime

@@ -9,19 +9,19 @@ from typing import TypeVar
 
 from nipype.pipeline import engine as pe
 
-from bids_hopf.datasets import layout
-from bids_hopf.datasets.discovery import discover
-from bids_hopf.datasets.locate import locate
-from bids_hopf.datasets.ownership import check_output, check_outside_input
-from bids_hopf.datasets.records import Record, read_records, update_quality_table
-from bids_hopf.datasets.run import Run, Source
+from bids_hopf.basics.progress import LOGGER, log_to_folder, progress
 from bids_hopf.errors import InputError
+from bids_hopf.inputs.discovery import discover
+from bids_hopf.inputs.locate import locate
+from bids_hopf.inputs.run import Run, Source
 from bids_hopf.processing.extraction import check
 from bids_hopf.processing.job import Job
-from bids_hopf.progress import LOGGER, log_to_folder, progress
 from bids_hopf.reports.methods import write_citation
 from bids_hopf.reports.participant import remove_outdated_report
 from bids_hopf.settings import Call
+from bids_hopf.store import layout
+from bids_hopf.store.ownership import check_output, check_outside_input
+from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
 from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns
 

@@ -10,8 +10,8 @@ from cohorts import fitted, scans_of
 from scipy import stats
 from studies import case_control, group, participant, read, series_study, write
 
-from bids_hopf.datasets.records import read_records
 from bids_hopf.errors import InputError
+from bids_hopf.store.records import read_records
 
 SESSIONS = ("visit", "later")
 TRIAL = ("--arm-column", "arm", "--active-label", "drug", "--contrast-sessions", *SESSIONS)

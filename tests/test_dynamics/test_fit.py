@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from scipy import linalg, signal, stats
 
 from bids_hopf import fit_hopf, simulate
-from bids_hopf.datasets.fmriprep import read_confounds
 from bids_hopf.dynamics.kalman import innovations
 from bids_hopf.dynamics.ukf import _frame_model
 from bids_hopf.errors import InputError
+from bids_hopf.inputs.fmriprep import read_confounds
 from bids_hopf.signal.confounds import STRATEGIES
 
 

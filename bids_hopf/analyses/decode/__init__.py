@@ -1,0 +1,1 @@
+"""The decoding analysis: cross-validate or apply a decoder, test, write."""

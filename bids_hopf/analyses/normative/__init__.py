@@ -1,0 +1,1 @@
+"""The normative analysis: score everyone against the controls, test, write."""

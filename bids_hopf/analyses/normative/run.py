@@ -1,0 +1,224 @@
+"""The normative analysis: train on controls or load a model, score everyone, test, write."""
+
+from dataclasses import asdict, replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from bids_hopf.analyses import saved_model
+from bids_hopf.analyses.normative import study
+from bids_hopf.analyses.normative.results import Scored, write_results
+from bids_hopf.analyses.normative.scans import read_scans
+from bids_hopf.basics.devices import choose_device
+from bids_hopf.basics.files import fingerprint
+from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.cohort.covariates import (
+    Covariates,
+    check_range,
+    collect,
+    default_names,
+    warn_of_confounds,
+)
+from bids_hopf.errors import InputError, some
+from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
+from bids_hopf.normative.scans import Scan
+from bids_hopf.settings import Call
+from bids_hopf.settings.limits import SPECIES
+from bids_hopf.store.group_results import GroupResults
+
+
+def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
+    settings, group = call.normative, call.group
+    with_trial = study.wants_trial(settings)
+    choose_device(group.device)  # fails now, rather than after reading every scan
+    circuit = (
+        study.read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
+    )
+    model = _saved_model(call, cohort, circuit) if group.model else None
+    if settings.recalibrate and model is None:
+        raise InputError("--recalibrate adapts a saved model. Give it with --model.")
+    covariates = _covariates(call, cohort, model)
+    rows = study.run_table(cohort, settings, groups_required=not (model or with_trial))
+    rows, trial = study.with_trial(rows, settings, cohort) if with_trial else (rows, None)
+    study.warn_of_gaps(rows, cohort, trial)
+    n_controls = rows.participant_id[rows.control].nunique()
+    trains = model is None and (n_controls > 0 or trial is None)
+    if (trains or settings.recalibrate) and n_controls < MIN_CONTROLS:
+        raise InputError(
+            f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and "
+            f"norms need {MIN_CONTROLS}. Its column {settings.group_column} has "
+            f"{some(rows.group.dropna().unique()) or 'no values'}; --control-label is "
+            f"{settings.control_label}. Correct that, add controls, or give --model."
+        )
+    for name in settings.associate:
+        values = cohort.phenotypes.required(name, cohort.entities, "--associate")
+        cohort.phenotypes.numbers(name, values)
+    if model and not settings.recalibrate:
+        check_range(cohort, covariates, model.norms.design.numeric, group.model)
+    if n_controls:
+        warn_of_confounds(
+            cohort, rows.group.tolist(), rows.group[rows.control].iloc[0], covariates.site_column
+        )
+    if call.execution.dry_run:
+        print(
+            f"would analyse {len(rows)} runs of {rows.participant_id.nunique()} people, "
+            f"{n_controls} of them controls"
+        )
+        return
+
+    scans = read_scans(cohort, covariates, rows.group.tolist())
+    scales = model.scales if model else cohort.atlas.regions.scales(circuit)
+    scored = Scored(rows, scans, covariates, trial, scales)
+    results.summary |= {
+        "Trial": trial and asdict(trial),
+        "Trained": trains,
+        "Covariates": covariates.names,
+    }
+    if trains:
+        scored = _train_and_score(call, cohort, circuit, scored)
+        results.summary[saved_model.TRAINED_ON] = _control_digests(scored)
+    elif model:
+        scored = _apply(call, cohort, model, scored, results)
+    else:
+        cohort.warn(
+            "There are no controls and no --model, so nobody is scored: only the parameters are "
+            "compared."
+        )
+    write_results(call, cohort, results, scored)
+
+
+def _train_and_score(
+    call: Call, cohort: Cohort, circuit: list[str] | None, scored: Scored
+) -> Scored:
+    (controls, others) = scored.controls_and_others()
+    method = cohort.method
+    seed = call.execution.random_seed
+    # Imported estimates come from a filter that we do not have; ours stands in for the simulation.
+    hopf = (
+        {"estimator": method["estimator"], "band_hz": method["hopf_band"]}
+        if "hopf_band" in method
+        else {}
+    )
+
+    def train(seed: int) -> NormativeModel:
+        return NormativeModel(
+            cohort.atlas.regions,
+            call.autoencoder,
+            circuit=circuit,
+            distance_scale_mm=SPECIES[call.inputs.species or method["species"]].distance_scale_mm,
+            hopf=hopf,
+            device=call.group.device,
+            seed=seed,
+            cache_dir=call.output_dir / "group" / "encoders",
+        ).fit(controls)
+
+    model = train(seed)
+    model.provenance = _provenance(cohort, scored)
+    check_range(cohort, scored.covariates, model.norms.design.numeric)
+    if unknown := model.norms.design.unknown(scored.covariates.values, scored.covariates.sites):
+        cohort.warn(
+            f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
+            "and less reliably."
+        )
+    more_seeds = range(seed + 1, seed + 1 + call.normative.robustness_seeds)
+    reruns = {other: _everyone(train(other), others, True) for other in more_seeds}
+    return replace(scored, model=model, scores=_everyone(model, others, True), reruns=reruns)
+
+
+def _apply(
+    call: Call, cohort: Cohort, model: NormativeModel, scored: Scored, results: GroupResults
+) -> Scored:
+    assert call.group.model
+    controls, others = scored.controls_and_others()
+    digests = saved_model.training_digests(call.group.model)
+    if call.normative.recalibrate:
+        results.summary[saved_model.TRAINED_ON] = sorted({*digests, *_control_digests(scored)})
+        model.recalibrate(controls).provenance |= _provenance(cohort, scored)
+        return replace(scored, model=model, scores=_everyone(model, others, False))
+    seen = saved_model.people_seen(cohort, (scan.features for scan in scored.scans), digests)
+    if controls and _digest(controls) == model.provenance.get("controls"):
+        seen |= {scan.participant_id for scan in controls}
+    results.summary |= {saved_model.TRAINED_ON: digests, "InSample": bool(seen)}
+    if seen:
+        cohort.warn(
+            f"These controls trained the model: {some(sorted(seen))}. Their scores here are too "
+            "normal, so no group is compared with them. Their held-out scores are in the original "
+            "analysis."
+        )
+    return replace(scored, model=model, scores=model.score(scored.scans), in_sample=sorted(seen))
+
+
+def _control_digests(scored: Scored) -> list[str]:
+    return sorted(saved_model.run_digest(scan.features) for scan in scored.controls_and_others()[0])
+
+
+def _everyone(model: NormativeModel, others: list[Scan], allow_unknown: bool) -> Scores:
+    """The controls' held-out scores, and the others'."""
+    if not others:
+        return model.controls
+    return Scores.join([model.controls, model.score(others, allow_unknown_levels=allow_unknown)])
+
+
+def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> NormativeModel:
+    folder = call.group.model
+    assert folder
+    model = NormativeModel.load(folder, call.group.device)
+    model.seed = call.execution.random_seed
+    if model.plan.regions.names != cohort.atlas.regions.names:
+        raise InputError(
+            f"The model in {folder} was trained on another atlas than {cohort.atlas.name}. Use "
+            "its atlas."
+        )
+    trained = model.provenance.get("method", {})
+    saved_model.check_method(cohort, trained, list(trained), folder)
+    if circuit and not np.array_equal(
+        model.scales.get("circuit", []), model.plan.regions.scales(circuit)["circuit"]
+    ):
+        raise InputError(
+            f"The model in {folder} has norms for another circuit. Drop --circuit, or train with "
+            "it."
+        )
+    if not call.normative.recalibrate:
+        saved_model.warn_of_other_acquisition(cohort, model.provenance, "--recalibrate removes it")
+    return model
+
+
+def _covariates(call: Call, cohort: Cohort, model: NormativeModel | None) -> Covariates:
+    if model is None:
+        return collect(cohort, default_names(cohort, call.group), call.group.site_column)
+    fitted = model.norms.design
+    names = [*fitted.numeric, *fitted.levels]
+    if extra := set(default_names(cohort, replace(call.group, no_motion_covariate=True))) - {
+        *names,
+        "tr",
+    }:
+        raise InputError(
+            f"The model in {call.group.model} was not trained with {some(extra)}. Drop it from "
+            "--covariates."
+        )
+    site_column = (
+        call.group.site_column
+        or model.provenance.get("site_column")
+        or ("site" if fitted.sites else None)
+    )
+    if site_column and not fitted.sites and not call.normative.recalibrate:
+        raise InputError(
+            f"The model in {call.group.model} has no site term. Drop --site-column, or add "
+            "--recalibrate."
+        )
+    return collect(cohort, names, site_column)
+
+
+def _digest(controls: list[Scan]) -> str:
+    """One hash of them all, which identifies the set and nobody in it."""
+    return fingerprint(sorted(np.nansum(scan.features).round(4) for scan in controls))
+
+
+def _provenance(cohort: Cohort, scored: Scored) -> dict[str, Any]:
+    return {
+        "method": cohort.method,
+        "controls": _digest(scored.controls_and_others()[0]),
+        "site_column": scored.covariates.site_column,
+        **saved_model.acquisition(list(compress(cohort.records, scored.rows.control))),
+    }

@@ -1,0 +1,1 @@
+"""What every layer uses: arrays, files, tables, names, regions and progress."""

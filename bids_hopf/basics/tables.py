@@ -1,0 +1,194 @@
+"""Tables as people save them, in; plain BIDS TSV, out."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.files import read_text, require, write_text
+from bids_hopf.errors import InputError, some
+from bids_hopf.settings.limits import MAX_TABLE_BYTES
+
+MISSING = "n/a"
+_MISSING_SPELLINGS = {"", MISSING, "na", "nan", "null", "#n/a", "n.a."}
+_FORMULA = re.compile(r"[=+@]|-(?![\d.]*$)")
+_HEADER_SEARCH_ROWS = 30
+
+
+def column_key(name: str) -> str:
+    """Column names match whatever their letter case, and with spaces for underscores."""
+    return re.sub(r"[\s_]+", "_", name.strip().casefold())
+
+
+def same_label(label: str) -> str:
+    """Labels match whatever their letter case, spaces or final full stop, and 1.0 is 1."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(label.casefold().split())).removesuffix(".")
+
+
+def one_spelling(values: Sequence[str | None]) -> list[str | None]:
+    """Each label as it is first spelled."""
+    first = {same_label(value): value for value in reversed(values) if value}
+    return [value and first[same_label(value)] for value in values]
+
+
+def _text(cell: str) -> str | None:
+    # No-break spaces and full-width letters look like the plain ones, so they must match them.
+    cell = unicodedata.normalize("NFKC", cell).strip()
+    return None if cell.casefold() in _MISSING_SPELLINGS else as_written(cell)
+
+
+def as_written(cell: str) -> str:
+    """Without the apostrophe that keeps a spreadsheet from running text as a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: list[str]
+    rows: list[list[str]]
+    lines: list[int]  # of each row in the file
+    blank_lines: list[int]  # rows of bare separators among the data
+
+    def find(self, *names: str) -> str | None:
+        """The file's own spelling of the first of these columns that it has."""
+        for name in names:
+            matches = [h for h in self.header if h == name]
+            matches = matches or [h for h in self.header if column_key(h) == column_key(name)]
+            if len(matches) > 1:
+                raise InputError(f"{self.path} has two columns named {name}. Rename or remove one.")
+            if matches:
+                return matches[0]
+        return None
+
+    def text(self, *names: str) -> list[str | None]:
+        found = self.find(*names)
+        if found is None:
+            raise InputError(
+                f"{self.path} has no column {names[0]}; it has {some(self.header, 12)}. "
+                "Add the column, or correct its name."
+            )
+        position = self.header.index(found)
+        return [_text(row[position]) for row in self.rows]
+
+    def numbers(self, *names: str) -> Array:
+        return parse_numbers(self.text(*names), f"{self.path}, column {names[0]}")
+
+    def matrix(self) -> Array:
+        try:
+            return np.array([[c if c != MISSING else "nan" for c in r] for r in self.rows], float)
+        except ValueError:
+            cells = [_text(cell) for row in self.rows for cell in row]
+            return parse_numbers(cells, str(self.path)).reshape(len(self.rows), -1)
+
+
+def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
+    """Floats, NaN where missing. A comma is a decimal mark only when it can be nothing else."""
+    commas = [cell for cell in cells if cell and "," in cell]
+    if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
+        raise InputError(
+            f"{where}: the comma in {commas[0]!r} could mark decimals or thousands. "
+            "Write numbers with a decimal point and no grouping."
+        )
+    values = np.full(len(cells), np.nan)
+    for position, cell in enumerate(cells):
+        try:
+            if cell is not None:
+                values[position] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+        except ValueError:
+            raise InputError(
+                f"{where}: {cell!r} is not a number. Correct it, or write n/a."
+            ) from None
+    if np.isinf(values).any():
+        raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
+    return values
+
+
+def read_table(path: Path, known: Iterable[str] = ()) -> Table:
+    """Read tab-, comma- or semicolon-separated text.
+
+    The header is the first row that names one of the ``known`` columns, so a title above it is
+    skipped. Without such a row it is the first.
+    """
+    if require(path).stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES >> 20} MB for a table.")
+    lines = io.StringIO(read_text(path)).readlines()
+    try:
+        start, separator = _find_header(lines[:_HEADER_SEARCH_ROWS], {column_key(k) for k in known})
+        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
+        header = [_text(cell) or cell.strip() for cell in next(reader, [])]
+        numbered = [(start + reader.line_num, row) for row in reader]
+    except csv.Error as error:
+        raise InputError(f"{path} is not a readable table ({error}). Check its quotes.") from None
+    while header and not header[-1]:
+        header.pop()
+    if not header:
+        raise InputError(f"{path} is empty. It needs a header row and data.")
+    filled = [(line, row) for line, row in numbered if any(map(str.strip, row))]
+    blank = [line for line, row in numbered if len(row) > 1 and not any(map(str.strip, row))]
+    width = len(header)
+    for line, row in filled:
+        if len(row) < width or any(map(str.strip, row[width:])):
+            raise InputError(
+                f"{path}, line {line}: {len(row)} cells under a header of {width}. Give every "
+                "column a value (n/a if missing), and remove notes below the table."
+            )
+    inner = [line for line in blank if filled and line < filled[-1][0]]
+    return Table(path, header, [row[:width] for _, row in filled], [n for n, _ in filled], inner)
+
+
+def _find_header(lines: list[str], known: set[str]) -> tuple[int, str]:
+    """The header's line and separator: the split with most known names, then with most cells."""
+    candidates = []
+    for number, line in enumerate(lines):
+        for separator in "\t,;" if line.strip(" \t,;\n") else "":
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            hits = len(known.intersection(column_key(_text(cell) or "") for cell in cells))
+            candidates.append((hits, -number, len(cells), -ord(separator)))
+    _, number, _, code = max(candidates, default=(0, 0, 0, -ord("\t")))
+    return -number, chr(-code)
+
+
+def _cell(value: Any) -> str:
+    if value is None or value != value:
+        return MISSING
+    if isinstance(value, float | np.floating):
+        return f"{value:.7g}"
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
+    text = " ".join(str(value).splitlines()).replace("\t", " ") or MISSING
+    text = "'" + text if _FORMULA.match(text) else text
+    return '"' + text.replace('"', '""') + '"' if '"' in text else text
+
+
+def write_table(path: Path, columns: Mapping[str, Any]) -> Path:
+    text_cell = cache(_cell)  # names repeat down long tables
+    cells = [
+        [text_cell(v) if isinstance(v, str) else _cell(v) for v in (name, *values)]
+        for name, values in columns.items()
+    ]
+    return write_text(path, "".join("\t".join(row) + "\n" for row in zip(*cells, strict=True)))
+
+
+def write_matrix(path: Path, values: Array, names: Sequence[str], square: bool = False) -> Path:
+    """A column per name. A square matrix also gets a first column, ``Node``."""
+    template = "\t".join(["%.9g" if not square else "%.6g"] * len(names))
+    rows = [(template % tuple(row)).replace("nan", MISSING) for row in values.tolist()]
+    labels = [_cell(name) for name in names]
+    if square:
+        rows = [f"{label}\t{row}" for label, row in zip(labels, rows, strict=True)]
+    return write_text(path, "\n".join(["\t".join(["Node"] * square + labels), *rows, ""]))
+
+
+def read_matrix(path: Path, square: bool = False) -> Array:
+    """The numbers of a file from `write_matrix`, several times faster than `read_table`."""
+    rows = read_text(path).replace(MISSING, "nan").splitlines()[1:]
+    return np.loadtxt([row.partition("\t")[2] for row in rows] if square else rows, ndmin=2)

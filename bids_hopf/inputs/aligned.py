@@ -1,0 +1,34 @@
+"""Plain BIDS ``_bold`` files that the user declares preprocessed and in the atlas's space."""
+
+import numpy as np
+
+from bids_hopf.basics import names
+from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.index import functional_files, selector
+from bids_hopf.inputs.run import Recording, Run, Source, frames_in, repetition_time
+from bids_hopf.settings import Extraction, Selection
+
+
+def find(source: Source, selection: Selection) -> list[Run]:
+    chosen = selector(selection)
+    runs: dict[str, Run] = {}
+    for path in functional_files(source.root, selection, ["bold"]):
+        entities, _, extension = names.parse(path.name)
+        if (
+            extension in (".nii", ".nii.gz")
+            and chosen(entities)
+            and entities.get("part", "mag") == "mag"
+        ):
+            key = names.stem(names.without(entities, *names.REPRESENTATION, "echo"))
+            if key in runs:
+                raise InputError(
+                    f"{some([runs[key].path, path])} are one acquisition. Say which is in the "
+                    "atlas's space with --bids-filter-file, or combine the echoes first."
+                )
+            runs[key] = Run(source, path, entities, source.sidecars(entities))
+    return list(runs.values())
+
+
+def load(run: Run, settings: Extraction) -> Recording:
+    stored = np.ones(frames_in(run.path), dtype=bool)
+    return Recording(repetition_time(run, settings.tr, run.metadata()), stored)

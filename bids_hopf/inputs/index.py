@@ -1,0 +1,82 @@
+"""Listing a dataset's functional files with pybids, and choosing among them."""
+
+import re
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+
+from bids_hopf.basics.files import read_json
+from bids_hopf.basics.names import Entities, bare, parse
+from bids_hopf.errors import InputError
+from bids_hopf.settings import Selection
+
+_LONG_NAMES = {
+    "subject": "sub",
+    "session": "ses",
+    "acquisition": "acq",
+    "ceagent": "ce",
+    "reconstruction": "rec",
+    "direction": "dir",
+    "resolution": "res",
+    "density": "den",
+    "segmentation": "seg",
+}
+_NOT_ENTITIES = ("datatype", "suffix", "extension")
+_FEW_PARTICIPANTS = 10
+
+
+def functional_files(root: Path, selection: Selection, suffixes: list[str]) -> list[Path]:
+    """Files with these suffixes under ``sub-*/[ses-*/]func``. Other participants are not read."""
+    from bids.layout import BIDSLayout, BIDSLayoutIndexer
+
+    wanted = [f"sub-{bare(label, 'sub')}" for label in selection.participant_label]
+    skipped = [re.compile(r"/(\.|(anat|dwi|fmap|figures|log)(/|$))|\.(json|gii|txt|html)$")]
+    roots = [root / name for name in wanted if (root / name).is_dir()]
+    if not 0 < len(wanted) <= _FEW_PARTICIPANTS:
+        names = f"(?:{'|'.join(map(re.escape, wanted))})(/|$)" if wanted else "sub-"
+        roots, skipped = [root], [*skipped, re.compile(f"^/(?!{names}|\\.?$)")]
+    found = set()
+    for folder in roots:
+        # Sidecars are read later: pybids stops indexing at one that is a dangling link.
+        indexer = BIDSLayoutIndexer(validate=False, ignore=skipped, index_metadata=False)
+        with warnings.catch_warnings(action="ignore"):
+            layout = BIDSLayout(folder, validate=False, indexer=indexer, config="bids")
+        found |= set(layout.get(suffix=suffixes, return_type="filename"))
+    # pybids would take the datatype from any folder on the way, even above the dataset.
+    paths = (path for path in map(Path, found) if path.parent.name == "func")
+    return sorted(path for path in paths if "sub" in parse(path.name)[0])
+
+
+def selector(selection: Selection) -> Callable[[Entities], bool]:
+    """Whether a file's entities pass the labels and the filter file."""
+    labels = {
+        "sub": selection.participant_label,
+        "ses": selection.session_label,
+        "task": selection.task_id,
+    }
+    rules: list[tuple[str, list[object]]] = [
+        (key, [bare(value, key) for value in values]) for key, values in labels.items() if values
+    ]
+    if path := selection.bids_filter_file:
+        filters = read_json(path).get("bold")
+        if not isinstance(filters, dict):
+            raise InputError(
+                f'{path} has no "bold" object. Write, for example, {{"bold": {{"run": 1}}}}.'
+            )
+        rules += [
+            (_LONG_NAMES.get(key) or key, value if isinstance(value, list) else [value])
+            for key, value in filters.items()
+            if key not in _NOT_ENTITIES
+        ]
+    return lambda entities: all(
+        any(_matches(entities.get(key), value) for value in allowed) for key, allowed in rules
+    )
+
+
+def _matches(label: str | None, wanted: object) -> bool:
+    """As in pybids: null is absent, "*" is present, and a number ignores leading zeros."""
+    if wanted is None or label is None:
+        return wanted is label
+    if isinstance(wanted, int | float):
+        return label.isdigit() and int(label) == wanted
+    return str(wanted).strip() in ("*", label)

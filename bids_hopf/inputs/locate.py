@@ -1,0 +1,88 @@
+"""What kind of dataset a folder is, and where its derivatives or its raw data are."""
+
+import os
+import shlex
+from itertools import islice
+from pathlib import Path
+
+from bids_hopf.basics.names import bare
+from bids_hopf.basics.progress import LOGGER
+from bids_hopf.errors import InputError, some
+from bids_hopf.inputs import rabies
+from bids_hopf.inputs.run import Source
+from bids_hopf.settings import Inputs, Selection
+from bids_hopf.store.ownership import is_our_output, require_folder
+
+_PARTICIPANTS_TO_SAMPLE = 20
+
+
+def locate(folder: Path, inputs: Inputs, selection: Selection) -> Source:
+    if inputs.raw_dataset:
+        require_folder(inputs.raw_dataset, "--raw-dataset")
+    root, kind = folder, "aligned" if inputs.input_type == "aligned" else kind_of(folder, selection)
+    if kind in (None, "raw"):
+        root, kind = _the_one_inside(folder, inputs.input_type, selection, kind == "raw")
+        LOGGER.info(f"Reading the {kind} derivatives in {root}")
+    kind = kind if inputs.input_type == "auto" else inputs.input_type
+    return Source(root, str(kind), inputs.raw_dataset or raw_dataset_around(root))
+
+
+def raw_dataset_around(root: Path) -> Path | None:
+    around = [parent.parent for parent in root.parents[:3] if parent.name == "derivatives"]
+    candidates = (*around, root / "sourcedata" / "raw")
+    marks = ("dataset_description.json", "participants.tsv")
+    return next((c for c in candidates if any((c / mark).exists() for mark in marks)), None)
+
+
+def kind_of(folder: Path, selection: Selection) -> str | None:
+    """From the names of a few participants' files."""
+    if any((folder / part).is_dir() for part in (rabies.PREPROCESSED, rabies.CLEANED)):
+        return "rabies"
+    chosen = [folder / f"sub-{bare(label, 'sub')}" for label in selection.participant_label]
+    with os.scandir(folder) as entries:
+        others = (Path(e.path) for e in entries if e.name.startswith("sub-") and e.is_dir())
+        people = list(filter(Path.is_dir, chosen)) or list(islice(others, _PARTICIPANTS_TO_SAMPLE))
+    files = [
+        path.name
+        for person in people[:_PARTICIPANTS_TO_SAMPLE]
+        for pattern in ("func/*", "ses-*/func/*")
+        for path in person.glob(pattern)
+    ]
+    if any("desc-preproc_bold" in name for name in files):
+        return "fmriprep"
+    if any(name.endswith("_timeseries.tsv") and "desc-confounds" not in name for name in files):
+        return "timeseries"
+    if any(
+        mark in name for name in files for mark in ("desc-confounds", "_boldref", ".dtseries.nii")
+    ):
+        return "fmriprep"
+    return "raw" if any("_bold.nii" in name for name in files) else None
+
+
+def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) -> tuple[Path, str]:
+    top = folder / "derivatives" if (folder / "derivatives").is_dir() else folder
+    places = [top, *top.glob("[!.]*/"), *top.glob("[!.]*/fmriprep/")]
+    places = [
+        p for p in places if p.is_dir() and not p.name.startswith("sub-") and not is_our_output(p)
+    ]
+    kinds = {place: kind_of(place, selection) for place in sorted(places)}
+    for accepted in (("fmriprep", "rabies"), ("timeseries",)) if wanted == "auto" else ((wanted,),):
+        found = [place for place, kind in kinds.items() if kind in accepted]
+        if len(found) > 1:
+            raise InputError(
+                f"{folder} holds several results: {some(found)}. Give one of them as INPUT."
+            )
+        if found:
+            return found[0], str(kinds[found[0]])
+    if not raw:
+        raise InputError(
+            f"{folder} holds no fMRIPrep or RABIES output, and no sub-*/func/*_timeseries.tsv. "
+            "Give the folder that one of those tools wrote."
+        )
+    source, target = shlex.quote(str(folder)), shlex.quote(str(folder / "derivatives"))
+    raise InputError(
+        f"{folder} is a raw dataset with no preprocessed scans. Preprocess it first:\n  fmriprep "
+        f"{source} {target}/fmriprep participant --output-spaces MNI152NLin2009cAsym:res-2\nor "
+        f"for mice:\n  rabies preprocess {source} {target}/rabies\nIf its scans are already "
+        "preprocessed and in the atlas's space, give --input-type aligned."
+    )

@@ -1,0 +1,1 @@
+"""What is estimated from each run. Files, outputs, norms, tests and labels follow from it."""

@@ -1,0 +1,115 @@
+"""Each region's Stuart-Landau dynamics, fitted alone."""
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from bids_hopf.dynamics.fit import HopfFit, fit_hopf
+from bids_hopf.errors import RunExcluded
+from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
+from bids_hopf.signal.spectrum import pool
+
+TABLE = "model-hopf_params.tsv"
+# The transforms are logarithms, but for values within these scales of 0, where signs may change.
+_A_SCALE, _FREQUENCY_SCALE_HZ = 0.03, 0.01
+_EXAMPLE_QUANTILES = {"good": 0.05, "typical": 0.5, "poor": 0.95}
+
+A = Measure(
+    "a",
+    axis="region",
+    file=TABLE,
+    label="a",
+    meaning="Bifurcation parameter: negative is damped, positive self-sustained.",
+    unit="1/s",
+    transform=lambda a: np.arcsinh(a / _A_SCALE),
+    normed=True,
+    output="hopf_params",
+)
+FREQUENCY = Measure(
+    "frequency",
+    axis="region",
+    file=TABLE,
+    label="Frequency",
+    meaning="Intrinsic frequency.",
+    unit="Hz",
+    transform=lambda frequency_hz: np.arcsinh(frequency_hz / _FREQUENCY_SCALE_HZ),
+    normed=True,
+)
+CHI2 = Measure(
+    "chi2",
+    axis="region",
+    file=TABLE,
+    label="Misfit",
+    meaning="Spectral misfit per degree of freedom; near 1 when the model holds.",
+    transform=np.cbrt,  # makes a chi-square nearly normal
+    normed=True,
+)
+_OTHER_COLUMNS = {
+    "a_low": ("Lower end of the 95% interval of a.", "1/s"),
+    "a_high": ("Upper end of the 95% interval of a.", "1/s"),
+    "flag": ("ok; noise (cannot be told from white noise); bound (at a limit); or missing.", None),
+}
+
+
+def _estimate(run: CleanRun, context: Context) -> Estimates:
+    settings = context.estimation
+    assert settings.hopf_band
+    fit = fit_hopf(
+        run.series,
+        run.tr_s,
+        confounds=run.confounds,
+        estimator=settings.hopf_estimator,
+        band_hz=settings.hopf_band,
+        input_band=run.input_band,
+    )
+    if np.isnan(fit.a).all():
+        raise RunExcluded(f"The run is too short to fit a spectrum within {fit.band_hz} Hz.")
+    columns = {
+        "a": fit.a,
+        "a_low": fit.a_low,
+        "a_high": fit.a_high,
+        "frequency": fit.frequency_hz,
+        "chi2": fit.chi2,
+        "flag": fit.flag,
+    }
+    about = {
+        "Estimator": settings.hopf_estimator,
+        "Band": fit.band_hz,
+        "InputBand": asdict(run.input_band) if run.input_band else None,
+        "NoiseRatio": fit.noise_ratio,
+        "ExampleSpectra": _example_spectra(fit),
+    }
+    method = {"estimator": settings.hopf_estimator, "hopf_band": fit.band_hz}
+    return Estimates(tables={TABLE: columns}, about=about, method=method)
+
+
+def _settings_used(context: Context) -> object:
+    settings = context.estimation
+    return settings.input_band, settings.hopf_estimator, settings.hopf_band
+
+
+def _example_spectra(fit: HopfFit) -> dict[str, Any]:
+    """Three regions by rank of misfit, for the report."""
+    assert fit.spectrum_hz is not None
+    assert fit.observed_power is not None
+    assert fit.fitted_power is not None
+    ranked = np.argsort(fit.chi2)[: np.isfinite(fit.chi2).sum()]
+    size = max(1, fit.spectrum_hz.size // 30)
+    examples: dict[str, Any] = {"frequency": pool(fit.spectrum_hz, size).round(5)}
+    for name, quantile in _EXAMPLE_QUANTILES.items():
+        region = int(ranked[int(quantile * ranked.size)])
+        observed, fitted = (
+            pool(p[:, region], size) for p in (fit.observed_power, fit.fitted_power)
+        )
+        examples[name] = {
+            "region": region,
+            "observed": observed.round(4),
+            "fitted": fitted.round(4),
+        }
+    return examples
+
+
+ESTIMATOR = Estimator(
+    "hopf", (A, FREQUENCY, CHI2), _estimate, _settings_used, other_columns=_OTHER_COLUMNS
+)

@@ -1,0 +1,1 @@
+"""The Hopf-GAE, in torch."""

@@ -1,0 +1,82 @@
+"""Which scans are read, and how they are cleaned."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from bids_hopf.settings.limits import SPECIES, TR_RANGE_S
+from bids_hopf.settings.options import MANY, UNLIMITED, Checked, option
+
+
+@dataclass(frozen=True)
+class Selection(Checked):
+    """Which scans"""
+
+    participant_label: tuple[str, ...] = option((), "Participants, with or without sub-.", **MANY)
+    session_label: tuple[str, ...] = option((), "Sessions, with or without ses-.", **MANY)
+    task_id: tuple[str, ...] = option((), "Tasks.", **MANY)
+    bids_filter_file: Path | None = option(
+        None, 'JSON of entities to match, as in fMRIPrep: {"bold": {"run": [1, 2]}}.'
+    )
+
+
+@dataclass(frozen=True)
+class Inputs(Checked):
+    """Input and atlas"""
+
+    atlas: str | None = option(
+        None,
+        "An atlas name, or a label image or dlabel with its .tsv beside it; for time series, the "
+        ".tsv alone. Default: Schaefer200TianS1, or DSURQE for mice.",
+        metavar="NAME_OR_PATH",
+    )
+    atlas_dir: Path | None = option(
+        None, "Where named atlases are kept. Default: $BIDS_HOPF_ATLAS_DIR, else the user's cache."
+    )
+    raw_dataset: Path | None = option(
+        None, "Source of participants, sessions, events and TRs. Default: the one around INPUT."
+    )
+    species: str | None = option(
+        None, "Sets motion, band and distance defaults. Default: from the input.", choices=SPECIES
+    )
+    input_type: str = option(
+        "auto",
+        "aligned means plain BIDS files that you declare preprocessed and in the atlas's space.",
+        choices=("auto", "fmriprep", "rabies", "timeseries", "aligned"),
+    )
+    file_format: str = option(
+        "auto",
+        "Which fMRIPrep series to read; auto prefers NIfTI.",
+        choices=("auto", "nifti", "cifti"),
+    )
+
+
+@dataclass(frozen=True)
+class Extraction(Checked):
+    """Denoising and censoring (participant level)"""
+
+    nuisance_regressors: str | None = option(
+        None,
+        "Default: acompcor for fMRIPrep, motion_tissue for RABIES, none for clean input.",
+        choices=("acompcor", "acompcor_gsr", "24P", "27P", "36P", "motion_tissue", "none"),
+    )
+    fd_thresh: float | None = option(
+        None,
+        "Censor frames that move more mm than this; 0 is off. Default: 0.5, mice 0.05.",
+        (0, UNLIMITED),
+    )
+    dummy_scans: int | None = option(
+        None,
+        "Frames to censor at the start. Default: auto, those that fMRIPrep marked.",
+        (0, UNLIMITED),
+    )
+    min_time: float = option(120.0, "Exclude a run with fewer seconds kept.", (0, UNLIMITED))
+    min_coverage: float = option(0.5, "A region with less of its volume covered is n/a.", (0, 1))
+    min_region_voxels: int | None = option(
+        None, "A region with fewer voxels is n/a. Default: 44 for DSURQE, else 1.", (1, UNLIMITED)
+    )
+    tr: float | None = option(
+        None, "Repetition time in seconds, in place of the files'.", TR_RANGE_S
+    )
+    voxel_draws: int = option(
+        0, "Extra series from random thirds of each region, to augment decoding.", (0, 100)
+    )

@@ -1,0 +1,1 @@
+"""Our own output: its names, records and columns."""

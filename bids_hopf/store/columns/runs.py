@@ -1,0 +1,27 @@
+"""The columns of atlases and runs: each one's meaning and unit."""
+
+COLUMNS: dict[str, tuple[str, str | None]] = {
+    "index": ("The region's value in the label image.", None),
+    "name": ("Region name.", None),
+    "network": ("The region's network.", None),
+    **{axis: (f"World {axis} of the region's centroid.", "mm") for axis in "xyz"},
+    "coverage": ("Share of the region's volume that has valid data.", None),
+    "voxels": ("Valid voxels or grayordinates that were averaged.", None),
+    "participant_id": ("Participant.", None),
+    "session_id": ("Session.", None),
+    "original_id": ("The label in the imported table.", None),
+    "run": ("The entities of the acquisition.", None),
+    "atlas": ("Atlas name.", None),
+    "status": ("included, excluded or failed.", None),
+    "reason": ("Why the run was not included.", None),
+    "tr": ("Repetition time.", "s"),
+    "n_frames": ("Acquired frames.", None),
+    "n_censored": ("Dummy, moving or deleted frames.", None),
+    "kept_time": ("Time in kept frames.", "s"),
+    "mean_fd": ("Mean framewise displacement after the dummy frames, before censoring.", "mm"),
+    "max_fd": ("Largest framewise displacement after the dummy frames.", "mm"),
+    "degrees_of_freedom": ("Kept frames minus regressors.", None),
+    "n_regions": ("Regions with a usable series.", None),
+    "mean_coverage": ("Mean coverage of the regions.", None),
+    "source": ("The input file.", None),
+}

@@ -1,0 +1,34 @@
+"""The columns of the normative scores: each one's meaning and unit."""
+
+from bids_hopf.basics.regions import FEATURES
+
+_SD = "SD of the controls"
+COLUMNS: dict[str, tuple[str, str | None]] = {
+    "group": ("The participant's group.", None),
+    "control": ("Whether the participant is a control.", None),
+    "site": ("The participant's site.", None),
+    "arm": ("Treatment arm.", None),
+    "age": ("Age, as in the participants table.", None),
+    "n_runs": ("Runs combined.", None),
+    "mean_a": ("Mean of a over regions.", "1/s"),
+    "sd_a": ("SD of a over regions.", "1/s"),
+    "score": ("Overall deviation; out of sample for controls too. Higher is more unusual.", _SD),
+    "score_no_graph": ("The same score without its autoencoder and connectivity terms.", _SD),
+    "p_value": ("Probability of a result this extreme under the null hypothesis.", None),
+    "centile": ("Share of held-out controls with a lower score.", "%"),
+    "reconstruction_error": ("The published S: mean over regions of `error`.", None),
+    "reconstruction_z": ("reconstruction_error against the held-out controls.", _SD),
+    "baseline_z": ("Mean squared regional z-score: same covariates, no graph.", None),
+    "outlier": ("Score over 6 SD above the controls' mean. Flagged, never dropped.", None),
+    **{
+        f"{feature}_z": (f"Signed deviation of {feature} from the adjusted norm.", _SD)
+        for feature in FEATURES
+    },
+    "error": ("Reconstruction error, 2 da^2 + dw^2 + dchi2^2, in standardised features.", None),
+    "level": ("region or network.", None),
+    "rank": ("1 is the highest.", None),
+    "excess": ("Mean squared z-score, minus that of the controls.", None),
+    "seed": ("Random seed.", None),
+    "correlation": ("Spearman correlation with the scores of the main seed.", None),
+}
+PREFIXES = {"score_": ("Deviation within the regions of {}.", _SD)}

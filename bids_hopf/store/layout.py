@@ -1,0 +1,117 @@
+"""Our output dataset: its description and its atlas."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+import numpy as np
+
+from bids_hopf import __version__
+from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas
+from bids_hopf.basics.files import exclusive, read_json, read_text, write_json, write_text
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import write_table
+from bids_hopf.signal.images import read_volume, write_image
+from bids_hopf.store.columns import Glossary, describe
+from bids_hopf.store.ownership import DESCRIPTION, FORMAT_VERSION, NAME, check_output
+
+SUMMARY = "summary.json"  # of a group analysis
+# Names that the BIDS schema does not have. They follow XCP-D's where it has one.
+_IGNORED = (
+    *("*.html", "logs", "figures", "group", "*_qc.*", "*_design.*", "*_draws.*", "*_params.*"),
+    *("*_relmat.*", "*_timeseries.*", "*_stat-coverage_bold.*"),
+)
+_README = """Regional Hopf dynamics, connectivity and group results, written by bids-hopf.
+Start with group/*/report.html and sub-*.html. logs/CITATION.md describes the methods used.
+Every table has a JSON sidecar that explains its columns.
+"""
+
+
+def create_dataset(output_dir: Path, links: Mapping[str, Path | None]) -> None:
+    """``links`` names the datasets that ``Sources`` point into."""
+    check_output(output_dir)
+    with exclusive(output_dir, "dataset", output_dir):
+        path = output_dir / DESCRIPTION
+        description = read_json(path) if path.exists() else {}
+        description.setdefault("Name", f"{NAME} results")
+        uris = {name: root.absolute().as_uri() for name, root in links.items() if root}
+        description |= {
+            "BIDSVersion": "1.11.0",
+            "DatasetType": "derivative",
+            "GeneratedBy": [{"Name": NAME, "Version": __version__}],
+            "FormatVersion": FORMAT_VERSION,
+            "DatasetLinks": description.get("DatasetLinks", {}) | uris,
+        }
+        write_json(path, description)
+        ignore = output_dir / ".bidsignore"
+        lines = read_text(ignore).splitlines() if ignore.exists() else []
+        write_text(ignore, "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n")
+        if not any(output_dir.glob("README*")):
+            write_text(output_dir / "README", _README)
+
+
+def linked_dataset(output_dir: Path, name: str) -> Path | None:
+    uri = read_json(output_dir / DESCRIPTION).get("DatasetLinks", {}).get(name)
+    return folder if uri and (folder := Path(unquote(urlparse(uri).path))).is_dir() else None
+
+
+def sidecar_of(path: Path) -> Path:
+    return path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
+
+
+def write_described(
+    path: Path, columns: Mapping[str, Any], about: Mapping[str, Any], own: Glossary | None = None
+) -> list[Path]:
+    """A table, and a sidecar that explains its columns."""
+    return [
+        write_table(path, columns),
+        write_json(sidecar_of(path), {**about, **describe(columns, own)}),
+    ]
+
+
+def _atlas_description(output_dir: Path, name: str) -> Path:
+    return output_dir / f"atlas-{name}_description.json"
+
+
+def write_atlas(output_dir: Path, atlas: Atlas, species: str) -> None:
+    """All that the group level needs, so that it never opens the atlas folder."""
+    path, regions = _atlas_description(output_dir, atlas.name), atlas.regions
+    space = next(iter(atlas.volumes), UNNAMED_SPACE)
+    prefix = f"tpl-{space}/anat/tpl-{space}_atlas-{atlas.name}_dseg"
+    with exclusive(output_dir, "dataset", output_dir, output_dir / f"tpl-{space}" / "anat"):
+        earlier = read_json(path) if path.exists() else {}
+        if (earlier.get("Release"), earlier.get("Species")) == (atlas.release, species):
+            return
+        columns: dict[str, Any] = {
+            "index": atlas.indices,
+            "name": regions.names,
+            "network": regions.networks,
+        }
+        if regions.coordinates_mm is not None:
+            columns |= dict(zip("xyz", regions.coordinates_mm.T, strict=True))
+        write_described(output_dir / f"{prefix}.tsv", columns, {"Description": atlas.description})
+        if atlas.volumes:
+            labels, affine = read_volume(atlas.volumes[space])
+            write_image(output_dir / f"{prefix}.nii.gz", np.rint(labels).astype(np.int32), affine)
+        about = {"AtlasName": atlas.name, "Name": atlas.name, "License": atlas.license}
+        about |= {"Description": atlas.description, "Release": atlas.release, "Species": species}
+        image = f"{prefix}.nii.gz" if atlas.volumes else None
+        write_json(
+            path, about | {"Image": image, "Indices": atlas.indices, "Regions": regions.to_json()}
+        )
+
+
+def read_atlas(output_dir: Path, name: str) -> Atlas:
+    stored = read_json(_atlas_description(output_dir, name))
+    image = stored["Image"]
+    return Atlas(
+        name,
+        Regions.from_json(stored["Regions"]),
+        tuple(stored["Indices"]),
+        stored["Release"],
+        {image.split("/")[0].removeprefix("tpl-"): output_dir / image} if image else {},
+        stored["Species"],
+        license=stored["License"],
+        description=stored["Description"],
+    )

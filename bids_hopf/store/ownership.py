@@ -1,0 +1,61 @@
+"""Which folders we may write to. We never touch the input, or a file that is not ours."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from bids_hopf.basics.files import read_json, require_version
+from bids_hopf.errors import InputError, some
+
+NAME = "bids-hopf"
+FORMAT_VERSION = 1
+DESCRIPTION = "dataset_description.json"
+
+
+def require_folder(folder: Path, role: str) -> None:
+    if not folder.is_dir():
+        raise InputError(
+            f"{role} {folder} is not a folder. Check the path; in a container, check that it is "
+            "mounted."
+        )
+
+
+def is_our_output(folder: Path) -> bool:
+    try:
+        return read_json(folder / DESCRIPTION)["GeneratedBy"][0]["Name"] == NAME
+    except (InputError, LookupError, TypeError):
+        return False
+
+
+def check_format(stored: Mapping[str, Any], path: Path) -> None:
+    require_version(stored, FORMAT_VERSION, path)
+
+
+def check_outside_input(folder: Path, role: str, input_dir: Path) -> None:
+    folder, input_dir = folder.resolve(), input_dir.resolve()
+    derivatives = input_dir if input_dir.name == "derivatives" else input_dir / "derivatives"
+    if (
+        folder.is_relative_to(input_dir)
+        and derivatives not in folder.parents
+        and not is_our_output(input_dir)
+    ):
+        raise InputError(
+            f"{role} {folder} is inside INPUT, which is never written to. Choose a folder "
+            f"elsewhere, such as {derivatives / NAME}."
+        )
+
+
+def check_output(output_dir: Path) -> None:
+    """Refuse a folder in which one of our names is taken by someone else's file."""
+    if output_dir.exists() and not output_dir.is_dir():
+        raise InputError(f"OUTPUT {output_dir} is a file. Give a folder.")
+    patterns = (DESCRIPTION, "sub-*", "group", "tpl-*", "atlas-*", "logs/CITATION.md")
+    taken = [path.name for pattern in patterns if (path := next(output_dir.glob(pattern), None))]
+    # Asked last: a job beside this one writes the description before any of those names.
+    if is_our_output(output_dir):
+        check_format(read_json(output_dir / DESCRIPTION), output_dir / DESCRIPTION)
+    elif taken:
+        raise InputError(
+            f"OUTPUT {output_dir} holds files that {NAME} did not write ({some(taken)}). "
+            "Choose a new or empty folder."
+        )
