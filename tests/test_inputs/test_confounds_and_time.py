@@ -6,7 +6,7 @@ import pytest
 from scipy import signal
 from studies import AFFINE, confounds, read, residuals, some_series
 
-from bids_hopf.store.records import MATRICES
+from bids_hopf.measures.registry import MEASURES
 
 MOTION = "^(trans|rot)_.$|^(trans|rot)_._derivative1$"
 COLUMNS = {
@@ -85,7 +85,9 @@ def test_values_in_dummy_and_censored_frames_change_no_result(study):
         series[[0, 1, 40, 41, 78, 119]] = table.loc[[0, 1, 40, 41, 78, 119], "trans_x"] = garbage
         study.add(series=series, table=table)
         (record,) = study.process("--dummy-scans", 2)
-        results.append([record.file(kind).read_text() for kind in ("series", "params", *MATRICES)])
+        results.append(
+            [record.file(kind).read_text() for kind in ("series", *filter(record.has, MEASURES))]
+        )
     assert results[0] == results[1] == results[2]
     assert record.quality["n_censored"] == 6
 
