@@ -102,7 +102,7 @@ def _demo(arguments: argparse.Namespace) -> int:
 
 
 def _given_atlas(arguments: argparse.Namespace) -> Any:
-    from bids_hopf.inputs.discovery import choose_atlas
+    from bids_hopf.inputs.atlas_choice import choose_atlas
 
     return arguments.atlas and choose_atlas(arguments.atlas, Inputs(atlas_dir=arguments.atlas_dir))
 

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas
+from bids_hopf.atlases.registry import HUMAN_SPACES
 from bids_hopf.atlases.sources import FSLR
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
@@ -13,16 +15,49 @@ from bids_hopf.basics.files import read_json
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.tables import read_table
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.index import functional_files, selector
+from bids_hopf.inputs.atlas_choice import comes_in_several_spaces, image_atlas, wanted_atlas
+from bids_hopf.inputs.index import functional_files, is_region_series, require_scans, selector
+from bids_hopf.inputs.reader import Reader
 from bids_hopf.inputs.run import Recording, Run, Source, check_rows, frames_in, repetition_time
-from bids_hopf.settings import Extraction, Selection
+from bids_hopf.settings import Call, Extraction, Inputs, Selection
 from bids_hopf.signal.confounds import MOTION
 
 _NIFTI = (".nii.gz", ".nii")
 FD_COLUMN = "framewise_displacement"
 
 
-def find(source: Source, selection: Selection, spaces: Sequence[str]) -> list[Run]:
+def recognises(folder: Path, file_names: list[str]) -> bool:
+    if any("desc-preproc_bold" in name for name in file_names):
+        return True
+    # Tools that write region series copy some of these files too.
+    marks = ("desc-confounds", "_boldref", ".dtseries.nii")
+    marked = any(mark in name for name in file_names for mark in marks)
+    return marked and not any(map(is_region_series, file_names))
+
+
+def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
+    inputs, wanted = call.inputs, wanted_atlas(call.inputs)
+    own = None if comes_in_several_spaces(wanted) else image_atlas(wanted, inputs)
+    runs = list_runs(source, call.selection, _usable_spaces(own, inputs))
+    require_scans([run.entities for run in runs], source, call.selection)
+    spaces = {run.entities.get("space", "") for run in runs}
+    return runs, own or image_atlas(wanted, inputs, spaces)
+
+
+def _usable_spaces(own: Atlas | None, inputs: Inputs) -> list[str]:
+    """The spaces that the atlas can serve, in order of preference."""
+    spaces = list(own.files) if own else list(HUMAN_SPACES)
+    spaces = list(HUMAN_SPACES[:2]) if spaces == [UNNAMED_SPACE] else spaces
+    if inputs.file_format != "auto":
+        spaces = [space for space in spaces if (space == FSLR) == (inputs.file_format == "cifti")]
+    if not spaces:
+        raise InputError(
+            f"The atlas {inputs.atlas} has no {inputs.file_format} file. Drop --file-format."
+        )
+    return spaces
+
+
+def list_runs(source: Source, selection: Selection, spaces: Sequence[str]) -> list[Run]:
     """One run per acquisition, in the first of ``spaces`` that it has."""
     chosen, seen = selector(selection), set()
     options: dict[str, list[tuple[int, bool, bool, Path]]] = {}
@@ -88,7 +123,7 @@ def _run(source: Source, path: Path) -> Run:
     return Run(source, path, entities, source.sidecars(entities), companions, entities["space"])
 
 
-def load(run: Run, settings: Extraction) -> Recording:
+def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
     if run.space is None:
         raise InputError(
             f"{run.path} has no preprocessed series in the atlas's space. Rerun fMRIPrep for it "
@@ -146,3 +181,6 @@ def _components(sidecar: Path | None, columns: list[str]) -> dict[str, list[str]
         )
         found.setdefault(mask, []).append(name)
     return found
+
+
+READER = Reader(recognises=recognises, find=find, load=load, may_be_filtered=lambda run: False)

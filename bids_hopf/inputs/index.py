@@ -7,7 +7,8 @@ from pathlib import Path
 
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.names import Entities, bare, parse
-from bids_hopf.errors import InputError
+from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Selection
 
 _LONG_NAMES = {
@@ -80,3 +81,22 @@ def _matches(label: str | None, wanted: object) -> bool:
     if isinstance(wanted, int | float):
         return label.isdigit() and int(label) == wanted
     return str(wanted).strip() in ("*", label)
+
+
+def require_scans(found: list[Entities], source: Source, selection: Selection) -> None:
+    """Refuse a selection that matches nothing, or names a participant without scans."""
+    wanted = {bare(label, "sub") for label in selection.participant_label}
+    if absent := sorted(wanted - {entities["sub"] for entities in found}):
+        raise InputError(
+            f"{source.root} has no matching scans of participant {some(absent)}. Check the labels, "
+            "leading zeros included, and any session, task or filter."
+        )
+    if not found:
+        raise InputError(
+            f"{source.root} has no {source.kind} scans that match. Check --input-type, "
+            "--session-label, --task-id and --bids-filter-file."
+        )
+
+
+def is_region_series(name: str) -> bool:
+    return name.endswith("_timeseries.tsv") and "desc-confounds" not in name

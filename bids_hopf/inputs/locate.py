@@ -8,23 +8,28 @@ from pathlib import Path
 from bids_hopf.basics.names import bare
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs import rabies
+from bids_hopf.inputs.registry import READERS
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Inputs, Selection
 from bids_hopf.store.ownership import is_our_output, require_folder
 
 _PARTICIPANTS_TO_SAMPLE = 20
+_RAW = "raw"
 
 
 def locate(folder: Path, inputs: Inputs, selection: Selection) -> Source:
+    """The dataset to read: ``folder`` itself, or the one result inside it."""
     if inputs.raw_dataset:
         require_folder(inputs.raw_dataset, "--raw-dataset")
-    root, kind = folder, "aligned" if inputs.input_type == "aligned" else kind_of(folder, selection)
-    if kind in (None, "raw"):
-        root, kind = _the_one_inside(folder, inputs.input_type, selection, kind == "raw")
+    root, kind = folder, kind_of(folder, selection)
+    declared = inputs.input_type != "auto"
+    if declared and READERS[inputs.input_type].looks_raw:
+        kind = inputs.input_type
+    elif kind in (None, _RAW):
+        root, kind = _the_one_inside(folder, inputs.input_type, selection, kind == _RAW)
         LOGGER.info(f"Reading the {kind} derivatives in {root}")
-    kind = kind if inputs.input_type == "auto" else inputs.input_type
-    return Source(root, str(kind), inputs.raw_dataset or raw_dataset_around(root))
+    raw = inputs.raw_dataset or raw_dataset_around(root)
+    return Source(root, inputs.input_type if declared else str(kind), raw)
 
 
 def raw_dataset_around(root: Path) -> Path | None:
@@ -36,8 +41,6 @@ def raw_dataset_around(root: Path) -> Path | None:
 
 def kind_of(folder: Path, selection: Selection) -> str | None:
     """From the names of a few participants' files."""
-    if any((folder / part).is_dir() for part in (rabies.PREPROCESSED, rabies.CLEANED)):
-        return "rabies"
     chosen = [folder / f"sub-{bare(label, 'sub')}" for label in selection.participant_label]
     with os.scandir(folder) as entries:
         others = (Path(e.path) for e in entries if e.name.startswith("sub-") and e.is_dir())
@@ -47,16 +50,12 @@ def kind_of(folder: Path, selection: Selection) -> str | None:
         for person in people[:_PARTICIPANTS_TO_SAMPLE]
         for pattern in ("func/*", "ses-*/func/*")
         for path in person.glob(pattern)
+        if not path.name.startswith(".")
     ]
-    if any("desc-preproc_bold" in name for name in files):
-        return "fmriprep"
-    if any(name.endswith("_timeseries.tsv") and "desc-confounds" not in name for name in files):
-        return "timeseries"
-    if any(
-        mark in name for name in files for mark in ("desc-confounds", "_boldref", ".dtseries.nii")
-    ):
-        return "fmriprep"
-    return "raw" if any("_bold.nii" in name for name in files) else None
+    for kind, reader in READERS.items():
+        if reader.recognises(folder, files):
+            return kind
+    return _RAW if any("_bold.nii" in name for name in files) else None
 
 
 def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) -> tuple[Path, str]:
@@ -66,7 +65,10 @@ def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) 
         p for p in places if p.is_dir() and not p.name.startswith("sub-") and not is_our_output(p)
     ]
     kinds = {place: kind_of(place, selection) for place in sorted(places)}
-    for accepted in (("fmriprep", "rabies"), ("timeseries",)) if wanted == "auto" else ((wanted,),):
+    # Images come first: region series beside them were made from them.
+    of_images = [kind for kind, reader in READERS.items() if not reader.holds_series]
+    preferences = [of_images, list(READERS)] if wanted == "auto" else [[wanted]]
+    for accepted in preferences:
         found = [place for place, kind in kinds.items() if kind in accepted]
         if len(found) > 1:
             raise InputError(

@@ -5,12 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.tables import read_table
 from bids_hopf.errors import InputError
-from bids_hopf.inputs.index import selector
+from bids_hopf.inputs.atlas_choice import image_atlas, wanted_atlas
+from bids_hopf.inputs.index import require_scans, selector
+from bids_hopf.inputs.reader import Reader
 from bids_hopf.inputs.run import (
     Recording,
     Run,
@@ -20,7 +23,7 @@ from bids_hopf.inputs.run import (
     frames_in,
     repetition_time,
 )
-from bids_hopf.settings import Extraction, Selection
+from bids_hopf.settings import Call, Extraction, Selection
 from bids_hopf.signal.confounds import GLOBAL, MOTION, cosines, expansions
 from bids_hopf.signal.images import open_image
 
@@ -42,7 +45,22 @@ _DELETES_ELSEWHERE = re.compile(
 )
 
 
-def find(source: Source, selection: Selection, strategy: str | None) -> list[Run]:
+def recognises(folder: Path, file_names: list[str]) -> bool:
+    return (folder / PREPROCESSED).is_dir() or (folder / CLEANED).is_dir()
+
+
+def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
+    atlas = image_atlas(wanted_atlas(call.inputs, "mouse"), call.inputs)
+    runs = _list_runs(source, call.selection, call.extraction.nuisance_regressors)
+    require_scans([run.entities for run in runs], source, call.selection)
+    return runs, atlas
+
+
+def _is_cleaned(run: Run) -> bool:
+    return run.path.is_relative_to(run.source.root / CLEANED)
+
+
+def _list_runs(source: Source, selection: Selection, strategy: str | None) -> list[Run]:
     """With both kinds present, the cleaned series are read only when no regression is wanted."""
     preprocessed, cleaned = (_files(source.root / folder) for folder in (PREPROCESSED, CLEANED))
     use_cleaned = bool(cleaned) and (not preprocessed or strategy == "none")
@@ -85,7 +103,7 @@ def _files(folder: Path) -> dict[str, Path]:
     return found
 
 
-def load(run: Run, settings: Extraction) -> Recording:
+def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
     n_frames, fd_mm = frames_in(run.path), None
     tr_s = repetition_time(run, settings.tr, run.metadata())
     if table := run.companions.get("displacement"):
@@ -93,7 +111,7 @@ def load(run: Run, settings: Extraction) -> Recording:
         # Up to 0.5 a row holds the move to the next frame, so the zero comes last.
         if fd_mm.size and fd_mm[-1] == 0 < fd_mm[0]:
             fd_mm = np.roll(fd_mm, 1)
-    if run.path.is_relative_to(run.source.root / CLEANED):
+    if _is_cleaned(run):
         return _load_cleaned(run, tr_s, n_frames, fd_mm)
     if fd_mm is not None:
         check_rows(run.companions["displacement"], len(fd_mm), run.path, n_frames)
@@ -172,3 +190,8 @@ def _stored_frames(run: Run, n_frames: int, acquired: int | None) -> Mask:
             "says which. Restore that folder, or give the preprocessed series instead."
         )
     return np.pad(np.ones(n_frames, dtype=bool), cut)
+
+
+READER = Reader(
+    recognises=recognises, find=find, load=load, may_be_filtered=_is_cleaned, species="mouse"
+)

@@ -1,22 +1,30 @@
 """Region time series: plain tables, XCP-D's, giga_connectome's, and our own."""
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.custom import load_custom
+from bids_hopf.atlases.registry import registered_name
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import read_json, require
 from bids_hopf.basics.tables import Table, read_table
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs import giga_connectome, xcpd
-from bids_hopf.inputs.index import functional_files, selector
+from bids_hopf.inputs.atlas_choice import choose_atlas, wanted_atlas
+from bids_hopf.inputs.index import functional_files, is_region_series, require_scans, selector
+from bids_hopf.inputs.reader import Reader
 from bids_hopf.inputs.run import Recording, Run, Source, repetition_time
-from bids_hopf.settings import Extraction, Selection
+from bids_hopf.settings import Call, Extraction, Inputs, Selection
 from bids_hopf.settings.limits import MAX_FRAMES, MAX_TABLE_BYTES
 from bids_hopf.signal.passband import InputBand, PassBand
+from bids_hopf.store.layout import read_atlas
+from bids_hopf.store.ownership import is_our_output
 
 
 def atlas_label(entities: names.Entities) -> str | None:
@@ -43,7 +51,35 @@ def atlas_table(root: Path, label: str) -> Path | None:
     return next((path for pattern in patterns for path in sorted(root.glob(pattern))), None)
 
 
-def find(source: Source, tables: list[Path], atlas_name: str) -> list[Run]:
+def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
+    tables = list_tables(source, call.selection)
+    require_scans([names.parse(path.name)[0] for path in tables], source, call.selection)
+    atlas = _atlas_of(source, tables, call.inputs)
+    return _list_runs(source, tables, atlas.name), atlas
+
+
+def _atlas_of(source: Source, tables: list[Path], inputs: Inputs) -> Atlas:
+    """The one asked for, else the one that the files name and the dataset describes."""
+    labels = sorted({atlas_label(names.parse(path.name)[0]) or "" for path in tables})
+    if len(labels) > 1 and not inputs.atlas:
+        raise InputError(
+            f"{source.root} has series of several atlases. Give --atlas, one of {some(labels, 20)}."
+        )
+    wanted = inputs.atlas or labels[0] or wanted_atlas(inputs)
+    if wanted in labels and is_our_output(source.root):
+        return read_atlas(source.root, wanted)
+    if wanted in labels and not registered_name(wanted):
+        table = atlas_table(source.root, wanted)
+        if table is None:
+            raise InputError(
+                f"{source.root} has no table of its atlas {wanted}. Write atlas-{wanted}_dseg.tsv, "
+                "with index and name for each column of the series, and give it with --atlas."
+            )
+        return replace(load_custom(table), name=re.sub("[^A-Za-z0-9]", "", wanted))
+    return choose_atlas(wanted, inputs)
+
+
+def _list_runs(source: Source, tables: list[Path], atlas_name: str) -> list[Run]:
     """One run per acquisition, from the tables of this atlas."""
     found = {path: names.parse(path.name)[0] for path in tables}
     labels = {atlas_label(entities) for entities in found.values()}
@@ -171,3 +207,12 @@ def stated_band(metadata: dict[str, Any]) -> InputBand:
     if not low_hz and not high_hz:
         return "auto"
     return (low_hz, high_hz) if order is None else PassBand(low_hz, high_hz, int(order))
+
+
+READER = Reader(
+    recognises=lambda folder, file_names: any(map(is_region_series, file_names)),
+    find=find,
+    load=load,
+    may_be_filtered=lambda run: True,
+    holds_series=True,
+)

@@ -6,6 +6,10 @@ from pathlib import Path
 from bids_hopf.settings.limits import SPECIES, TR_RANGE_S
 from bids_hopf.settings.options import MANY, UNLIMITED, Checked, option
 
+# The registry of readers: each is the module of that name in `bids_hopf.inputs`. They are asked
+# in this order whether a folder is theirs. Names only, so that --help need not import them.
+INPUT_KINDS = ("rabies", "fmriprep", "timeseries", "aligned")
+
 
 @dataclass(frozen=True)
 class Selection(Checked):
@@ -41,7 +45,7 @@ class Inputs(Checked):
     input_type: str = option(
         "auto",
         "aligned means plain BIDS files that you declare preprocessed and in the atlas's space.",
-        choices=("auto", "fmriprep", "rabies", "timeseries", "aligned"),
+        choices=("auto", *INPUT_KINDS),
     )
     file_format: str = option(
         "auto",

@@ -7,7 +7,8 @@ from nipype.pipeline import engine as pe
 
 from bids_hopf.atlases.registry import DEFAULT_ATLAS
 from bids_hopf.atlases.sources import MNI2009
-from bids_hopf.inputs.discovery import choose_atlas, species_of
+from bids_hopf.inputs.atlas_choice import choose_atlas
+from bids_hopf.inputs.discovery import species_of
 from bids_hopf.processing.job import Job
 from bids_hopf.settings import Estimation, Extraction, Inputs
 from bids_hopf.workflows.interfaces import OUTPUT_FILES, BoldHopf

@@ -89,7 +89,7 @@ def listing(real_data, tmp_path, version):
 
 @pytest.mark.parametrize(("version", "tr"), [("v20.2", 2.0), ("v21.0", 2.5), ("v25.2", 1.761)])
 def test_real_listings_give_one_run_per_confounds_table(real_data, tmp_path, version, tr):
-    runs = fmriprep.find(listing(real_data, tmp_path, version), Selection(), SPACES)
+    runs = fmriprep.list_runs(listing(real_data, tmp_path, version), Selection(), SPACES)
     assert sorted(run.companions["confounds"] for run in runs) == sorted(
         tmp_path.rglob("*desc-confounds_timeseries.tsv")
     )
@@ -105,7 +105,7 @@ def test_real_listings_without_a_usable_space_say_what_to_rerun(
     real_data, tmp_path, version, found
 ):
     with pytest.raises(InputError, match=f"{found}.*--output-spaces {MNI}"):
-        fmriprep.find(listing(real_data, tmp_path, version), Selection(), SPACES)
+        fmriprep.list_runs(listing(real_data, tmp_path, version), Selection(), SPACES)
 
 
 def test_a_paediatric_space_is_named_and_one_run_without_the_space_fails_alone(study):
