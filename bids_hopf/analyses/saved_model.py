@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from bids_hopf.basics.arrays import Array, rows_with_data
-from bids_hopf.basics.files import fingerprint, read_json
+from bids_hopf.basics.files import fingerprint
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.errors import InputError, some
 from bids_hopf.store.layout import SUMMARY
 from bids_hopf.store.records import Record
+from bids_hopf.store.summaries.common import Summary
 
 # In the analysis's summary and not in the model, which may be passed on and must betray nobody.
 TRAINED_ON = "TrainedOn"
@@ -24,7 +25,8 @@ def run_digest(parameters: Array) -> str:
 def training_digests(folder: Path) -> list[str]:
     """Empty once the model has left the folder of its analysis."""
     path = (folder if (folder / "model").is_dir() else folder.resolve().parent) / SUMMARY
-    return read_json(path).get(TRAINED_ON, []) if path.exists() else []
+    summary = Summary.read(path)
+    return summary.stored.get(TRAINED_ON, []) if summary else []
 
 
 def people_seen(cohort: Cohort, parameters: Iterable[Array], digests: Sequence[str]) -> set[str]:

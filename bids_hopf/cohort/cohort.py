@@ -1,205 +1,130 @@
-"""The runs that a group analysis may pool, and the guards that say so."""
+"""The runs of a group analysis, and what the tables say about them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
+import pandas as pd
+
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.atlases.custom import load_custom
 from bids_hopf.basics import names
-from bids_hopf.basics.files import file_digest
-from bids_hopf.basics.progress import LOGGER
-from bids_hopf.cohort.session_order import in_time_order
+from bids_hopf.basics.tables import column_key
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.index import selector
-from bids_hopf.inputs.locate import raw_dataset_around
 from bids_hopf.inputs.phenotypes import Phenotypes
-from bids_hopf.settings import Call
-from bids_hopf.store import layout
-from bids_hopf.store.ownership import check_output, is_our_output
-from bids_hopf.store.records import Record, read_records, update_quality_table
+from bids_hopf.store.records import Record
+from bids_hopf.store.summaries.common import LeftOut, Notes
 
-_REMEDIES = {
-    "hopf_band": "the same --hopf-band and --input-band",
-    "atlas_release": "the same atlas",
+# Names that stand for a part of the file name, unless a table has such a column.
+ENTITY_COLUMNS = {
+    "session": "ses",
+    "session_id": "ses",
+    "ses": "ses",
+    "task": "task",
+    "run": "run",
+    "acq": "acq",
+    "acquisition": "acq",
+    "dir": "dir",
 }
+_QUALITY = ("tr", "kept_time", "paired_time", "mean_fd", "n_regions")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Cohort:
-    records: list[Record]  # included, each participant's sessions in time order
+    """Included runs that may be pooled. Leaving some out gives a new cohort.
+
+    Attributes
+    ----------
+    records
+        Each participant's runs together, with the sessions in time order.
+    method
+        What all the runs share, such as the estimator and its band.
+    unordered
+        People whose first session is a guess.
+    notes
+        Collects the warnings and left-out runs of this cohort and of all that come from it.
+    """
+
+    records: tuple[Record, ...]
     atlas: Atlas
     phenotypes: Phenotypes
-    method: dict[str, Any]
-    unordered: list[str]  # people whose first session is a guess
-    left_out: list[dict[str, str]] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    method: Mapping[str, Any] = field(default_factory=dict)
+    unordered: tuple[str, ...] = ()
+    notes: Notes = field(default_factory=Notes)
 
-    @property
+    def __len__(self) -> int:
+        return len(self.records)
+
+    @cached_property
     def entities(self) -> list[names.Entities]:
         return [record.entities for record in self.records]
 
-    def warn(self, message: str) -> None:
-        LOGGER.warning(message)
-        self.warnings.append(message)
+    @property
+    def runs(self) -> pd.DataFrame:
+        """A row per run: ``participant_id``, ``session_id`` and ``task`` ("" if there is none),
+        ``run``, ``tr``, ``kept_time``, ``paired_time`` (all in s), ``mean_fd`` and ``n_regions``.
+        """
+        return self._runs.copy()
 
-    def drop(self, reasons: Sequence[str | None]) -> None:
+    @cached_property
+    def _runs(self) -> pd.DataFrame:
+        keys = {
+            "participant_id": [record.participant_id for record in self.records],
+            "session_id": [record.session_id or "" for record in self.records],
+            "task": [record.entities.get("task", "") for record in self.records],
+            "run": [record.name for record in self.records],
+        }
+        quality = {
+            name: pd.Series([record.quality.get(name) for record in self.records], dtype=float)
+            for name in _QUALITY
+        }
+        return pd.DataFrame(keys | quality)
+
+    def column(self, name: str) -> list[str | None] | None:
+        """Each run's text in any table, or its bare ``session`` or ``task`` label.
+
+        None if nothing has this name.
+        """
+        values = self.phenotypes.column(name, self.entities)
+        entity = ENTITY_COLUMNS.get(column_key(name))
+        if entity and (values is None or entity == "ses"):
+            labels = [entities.get(entity) for entities in self.entities]
+            return labels if any(labels) else values
+        return values
+
+    def required(self, name: str, option: str) -> list[str | None]:
+        """As `column`, but an unknown name is an error in ``option``."""
+        return self.column(name) or self.phenotypes.required(name, self.entities, option)
+
+    def warn(self, message: str) -> None:
+        self.notes.warn(message)
+
+    def only(self, kept: Sequence[bool]) -> "Cohort":
+        """The runs that the user chose. Nothing is said of the others."""
+        pairs = zip(self.records, kept, strict=True)
+        return replace(self, records=tuple(record for record, keep in pairs if keep))
+
+    def without(self, reasons: Sequence[str | None]) -> "Cohort":
         """Leave out each run that has a reason, and say so."""
+        if not any(reasons):
+            return self
         if all(reasons):
             raise InputError(
                 f"No run can be analysed. {reasons[0]} Correct that, or change the options."
             )
-        pairs = list(zip(self.records, reasons, strict=True))
-        self.left_out += [
-            {"run": record.name, "reason": reason} for record, reason in pairs if reason
-        ]
-        for reason in Counter(filter(None, reasons)):
-            people = dict.fromkeys(record.participant_id for record, own in pairs if own == reason)
-            self.warn(f"Left out runs of {some(people)}. {reason}")
-        self.records = [record for record, reason in pairs if not reason]
+        people: dict[str, list[str]] = {}
+        for record, reason in zip(self.records, reasons, strict=True):
+            if reason:
+                self.notes.left_out.append(LeftOut(run=record.name, reason=reason))
+                people.setdefault(reason, []).append(record.participant_id)
+        for reason, affected in people.items():
+            self.warn(f"Left out runs of {some(dict.fromkeys(affected))}. {reason}")
+        return self.only([not reason for reason in reasons])
 
-
-def assemble(call: Call, by_task: bool = False) -> Cohort:
-    """``by_task`` is for an analysis whose very target is the task."""
-    output_dir, chosen = call.output_dir, selector(call.selection)
-    check_output(output_dir)
-    found = (
-        read_records(output_dir, call.selection.participant_label)
-        if is_our_output(output_dir)
-        else []
-    )
-    if found and not call.execution.dry_run:
-        update_quality_table(output_dir, found, replace=not call.selection.participant_label)
-    records = _of_one_atlas([record for record in found if chosen(record.entities)], call)
-    included = [record for record in records if record.status == "included"]
-    if not included:
-        cause = (
-            f"every run was excluded or failed ({records[0].reason})"
-            if records
-            else "none was found"
-        )
-        raise InputError(
-            f"{output_dir} has no participant results to pool: {cause}. Run the participant level "
-            "into it first."
-        )
-    tasks = sorted({record.entities.get("task", "none") for record in included})
-    if len(tasks) > 1 and not by_task:
-        raise InputError(
-            f"{output_dir} holds several tasks ({some(tasks)}), which are never pooled. Choose "
-            "one with --task-id."
-        )
-
-    links = {name: layout.linked_dataset(output_dir, name) for name in ("source", "raw")}
-    roots = [
-        call.input_dir,
-        call.inputs.raw_dataset,
-        raw_dataset_around(call.input_dir),
-        *links.values(),
-    ]
-    phenotypes = Phenotypes(
-        [root for root in dict.fromkeys(roots) if root], call.group.participants_file
-    )
-    atlas = layout.read_atlas(output_dir, included[0].atlas)
-    ordered, unordered = in_time_order(included, phenotypes)
-    cohort = Cohort(ordered, atlas, phenotypes, _common_method(included, atlas), unordered)
-    cohort.left_out = [
-        {"run": r.name, "reason": f"{r.status}: {r.reason}"}
-        for r in records
-        if r.status != "included"
-    ]
-    if failed := [record.name for record in records if record.status == "failed"]:
-        cohort.warn(f"Runs that failed at the participant level are left out: {some(failed)}.")
-    _refuse_stale(cohort, links)
-    _compare_with_table(cohort, {record.participant_id for record in records}, call)
-    return cohort
-
-
-def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
-    present, wanted = sorted({record.atlas for record in records}), call.inputs.atlas
-    if wanted and records:
-        name = load_custom(Path(wanted)).name if Path(wanted).is_file() else wanted
-        records = [record for record in records if record.atlas.lower() == name.lower()]
-        if not records:
+    def require_one_task(self) -> None:
+        tasks = sorted({entities.get("task", "none") for entities in self.entities})
+        if len(tasks) > 1:
             raise InputError(
-                f"{call.output_dir} has results for {some(present)}, and none for {wanted}. "
-                "Correct --atlas."
+                f"{self.records[0].root} holds several tasks ({some(tasks)}), which are never "
+                "pooled. Choose one with --task-id."
             )
-    elif len(present) > 1:
-        raise InputError(
-            f"{call.output_dir} holds a mix of atlases ({some(present)}). Choose one with --atlas."
-        )
-    return records
-
-
-def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
-    method: dict[str, Any] = {"atlas_release": atlas.release}
-    examples = {"atlas_release": "the atlas now in OUTPUT"}
-    for record in records:
-        for key, value in record.method.items():
-            if method.get(key) is None:
-                method[key], examples[key] = value, record.name
-            if value is not None and value != method[key]:
-                raise InputError(
-                    f"{record.root} holds runs that cannot be pooled: their "
-                    f"{key.replace('_', ' ')} is {method[key]} in {examples[key]}, and {value} in "
-                    f"{record.name}. Run the participant level again for everyone, with "
-                    f"{_REMEDIES.get(key, 'the same options')}."
-                )
-    return method
-
-
-def _refuse_stale(cohort: Cohort, links: dict[str, Path | None]) -> None:
-    """Inputs that are out of reach cannot be checked. One that has changed stops the analysis."""
-    gone = []
-    for record in cohort.records:
-        if not all(
-            record.is_done(name, step["fingerprint"]) for name, step in record.steps.items()
-        ):
-            raise InputError(
-                f"Files of {record.name} in {record.root} were changed or removed. Run the "
-                "participant level again."
-            )
-        for uri, digest in record.inputs.items():
-            scheme, dataset, relative = [*uri.split(":", 2), ""][:3]
-            if scheme != "bids" or not (root := links.get(dataset)):
-                continue
-            if not (root / relative).exists():
-                if uri == record.source and not (root / relative).is_symlink():
-                    gone.append(record.name)
-            elif file_digest(root / relative) != digest:
-                raise InputError(
-                    f"{root / relative} has changed since {record.name} was processed. Run the "
-                    "participant level again; it redoes only what changed."
-                )
-    if gone:
-        _without_renamed(cohort, set(gone))
-
-
-def _without_renamed(cohort: Cohort, gone: set[str]) -> None:
-    """A run whose input is now another run's would count twice."""
-    digests = {record.name: record.inputs.get(record.source or "") for record in cohort.records}
-    current = {digest for name, digest in digests.items() if name not in gone}
-    renamed = {name for name in gone if digests[name] in current}
-    reason = "Their input was renamed, and counts under its new name."
-    cohort.drop([reason if record.name in renamed else None for record in cohort.records])
-    if kept := sorted(gone - renamed):
-        cohort.warn(
-            f"These runs are included, but are no longer in the input: {some(kept)}. To leave "
-            "them out, delete their files in OUTPUT."
-        )
-
-
-def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
-    table = cohort.phenotypes
-    if table.path is None:
-        return
-    if unlisted := sorted(person for person in on_disk if table.key(person) not in table.listed):
-        cohort.warn(f"Processed, but not in {table.path.name}: {some(unlisted)}.")
-    absent = table.listed.keys() - set(map(table.key, on_disk))
-    if absent and not call.selection.participant_label:
-        cohort.warn(
-            f"In {table.path.name}, but not processed: "
-            f"{some(sorted(table.listed[k] for k in absent))}."
-        )

@@ -1,8 +1,7 @@
 """Each run's covariates and site, and warnings when they go together with the groups."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from pathlib import Path
 from typing import Any
@@ -13,8 +12,10 @@ from scipy import stats
 
 from bids_hopf.basics.tables import column_key, same_label
 from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.cohort.features import Units
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Group
+from bids_hopf.statistics.design import Design, Numeric, ages_among
 from bids_hopf.statistics.effects import cohens_d
 
 _MEASURED = ("mean_fd", "kept_time", "tr")
@@ -25,24 +26,38 @@ _FAR, _IMPLAUSIBLE = 5, 10
 
 @dataclass(frozen=True)
 class Covariates:
-    """One entry per run of the cohort."""
+    """One entry per run of a cohort, or after `by_unit` per unit."""
 
     names: list[str]
     site_column: str | None
     values: list[dict[str, Any]]
     sites: list[str | None]
 
+    def by_unit(self, units: Units) -> "Covariates":
+        """A number is the mean of the unit's runs, or our own measure of that very unit."""
+        values = [dict(row) for row in units.first(self.values)]
+        for name in self.names:
+            if name in _MEASURED and units.table[name].notna().all():
+                numbers = units.table[name].tolist()
+            elif isinstance(values[0][name], float):
+                per_run = np.array([row[name] for row in self.values])
+                numbers = [float(per_run[own].mean()) for own in units.runs]
+            else:
+                continue
+            for row, number in zip(values, numbers, strict=True):
+                row[name] = number
+        return replace(self, values=values, sites=units.first(self.sites))
+
+    def design(self) -> Design:
+        """Fitted to all these entries, with ages curved as in the norms."""
+        return Design.fit(self.values, self.sites, curved=ages_among(self.names))
+
 
 def measured(cohort: Cohort, name: str) -> list[float | None]:
-    """One of our own measures, per session: time is summed, and the others averaged."""
-    by_session = defaultdict(list)
-    for record in cohort.records:
-        by_session[record.participant_id, record.session_id].append(record.quality.get(name))
-    combine: Any = np.sum if name == "kept_time" else np.mean
-    sessions = {
-        key: None if None in runs else float(combine(runs)) for key, runs in by_session.items()
-    }
-    return [sessions[record.participant_id, record.session_id] for record in cohort.records]
+    """For each run, one of our own measures of its whole session."""
+    sessions = Units.of(cohort)
+    values = sessions.spread(sessions.table[name].to_numpy())
+    return [None if np.isnan(value) else float(value) for value in values]
 
 
 def column_values(cohort: Cohort, name: str, option: str | None = None) -> list[Any]:
@@ -85,35 +100,35 @@ def _sites(cohort: Cohort, column: str | None) -> list[str | None]:
     ]
 
 
-def collect(cohort: Cohort, names: Sequence[str], site_column: str | None) -> Covariates:
-    """Runs with a missing value are left out of the cohort: nothing is filled in."""
-
-    def read() -> tuple[dict[str, list[Any]], list[str | None]]:
-        return {name: column_values(cohort, name, "--covariates") for name in names}, _sites(
-            cohort, site_column
-        )
-
-    columns, sites = read()
-    needed = columns | ({site_column: sites} if site_column else {})
-    gaps = [
-        [name for name, values in needed.items() if values[i] is None] for i in range(len(sites))
-    ]
-    cohort.drop(
-        [f"The tables give no {' or '.join(gap)} for them." if gap else None for gap in gaps]
+def collect(
+    cohort: Cohort, names: Sequence[str], site_column: str | None
+) -> tuple[Cohort, Covariates]:
+    """The runs that have every value, and those values. Nothing is filled in."""
+    needed = {name: column_values(cohort, name, "--covariates") for name in names}
+    if site_column:
+        needed[site_column] = _sites(cohort, site_column)
+    gaps = [[name for name in needed if needed[name][i] is None] for i in range(len(cohort))]
+    if any(gaps):
+        reasons = [
+            f"The tables give no {' or '.join(gap)} for them." if gap else None for gap in gaps
+        ]
+        return collect(cohort.without(reasons), names, site_column)
+    values = [{name: needed[name][i] for name in names} for i in range(len(cohort))]
+    sites = _sites(cohort, site_column)
+    return cohort, Covariates(
+        names=list(names), site_column=site_column, values=values, sites=sites
     )
-    columns, sites = read()
-    values = [{name: column[i] for name, column in columns.items()} for i in range(len(sites))]
-    return Covariates(list(names), site_column, values, sites)
 
 
 def check_range(
     cohort: Cohort,
     covariates: Covariates,
-    trained: Mapping[str, Sequence[float]],
+    trained: Mapping[str, Numeric],
     saved: Path | None = None,
 ) -> None:
-    """Far from the controls the norms widen until nobody is unusual. ``trained``: mean and SD."""
-    for name, (mean, spread, *_) in trained.items():
+    """Far from the controls the norms widen until nobody is unusual."""
+    for name, term in trained.items():
+        mean, spread = term.mean, term.sd
         values = np.array([row[name] for row in covariates.values])
         if not spread or values.dtype != float:
             continue

@@ -12,7 +12,7 @@ from bids_hopf.normative.contrasts import regional_precision, shift_z
 from bids_hopf.normative.gae.graphs import GraphPlan
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Norm, Rows
 from bids_hopf.normative.sessions import Sessions
-from bids_hopf.statistics.design import Design
+from bids_hopf.statistics.design import Design, ages_among
 from bids_hopf.statistics.means import mean_of_known
 
 _NOISE_SHARE = 0.5  # of the variance between single runs; real scans' reliability is about 0.5
@@ -46,7 +46,8 @@ class Norms:
         previous: "Norms | None" = None,
     ) -> "Norms":
         """``errors`` is the autoencoder's, per session. With ``previous``, recalibrate it."""
-        design = Design.fit(list(controls.covariates), list(controls.site))
+        ages = ages_among(controls.covariates[0])
+        design = Design.fit(list(controls.covariates), list(controls.site), curved=ages)
         design = replace(previous.design, sites=design.sites) if previous else design
         timed = np.isfinite(controls.paired_time_s).all()
         norms = cls(
@@ -121,10 +122,13 @@ class Norms:
         measures["reconstruction"] = graph_rows, np.log(errors)[:, None]
         return measures
 
+    def to_stored(self) -> dict[str, Any]:
+        return vars(self) | {"design": self.design.to_stored()}
+
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Norms":
         fits = {name: Norm(**fit) for name, fit in stored["fits"].items()}
-        return replace(cls(**stored), design=Design(**stored["design"]), fits=fits)
+        return replace(cls(**stored), design=Design.from_stored(stored["design"]), fits=fits)
 
 
 def _scaling(values: Array) -> Array:

@@ -148,9 +148,10 @@ class NormativeModel:
 
     def save(self, folder: str | Path) -> None:
         """Write ``model.json`` and ``model.safetensors``. They name no participant."""
-        parts = ("plan", "settings", "scales", "norms", "calibration", "history", "provenance")
+        parts = ("plan", "settings", "scales", "calibration", "history", "provenance")
         networks = {name: getattr(self, name).state_dict() for name in ("encoder", "autoencoder")}
         content = {name: getattr(self, name) for name in parts} | networks
+        content["norms"] = self.norms.to_stored()
         save_model(Path(folder), "normative", content)
 
     @classmethod

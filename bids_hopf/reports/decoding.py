@@ -10,7 +10,8 @@ from bids_hopf.basics.files import read_json
 from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels, short
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.statistics.classification import balanced_accuracy
-from bids_hopf.store.group_results import GroupResults
+from bids_hopf.store.group_results import FinishedResults
+from bids_hopf.store.summaries.decoding import DecodingSummary, Histogram
 
 _MODELS = {
     "": "Decoder",
@@ -21,21 +22,22 @@ _MODELS = {
 
 
 def decoding_report(
-    results: GroupResults, brain: Brain, gallery: Gallery
+    results: FinishedResults, brain: Brain, gallery: Gallery
 ) -> tuple[list[str], list[Section]]:
     metrics, predictions = read_json(results.folder / "metrics.json"), results.table("predictions")
+    summary = results.summary.details(DecodingSummary)
     findings = [
         f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were "
         "classified."
     ]
     sections = []
     if "balanced_accuracy" in metrics:
-        findings = [*_findings(metrics, results.summary), *findings]
+        findings = [*_findings(metrics, summary), *findings]
         known = predictions.dropna(subset="true_class")
         known = known[~known.in_sample] if "in_sample" in known else known
         whom = (
             "participants that the model never saw"
-            if results.summary["Trained"]
+            if summary.trained
             else "these participants, which is fair only if the decoder was trained on others"
         )
         rows = [
@@ -57,7 +59,7 @@ def decoding_report(
                 ),
                 gallery.add(
                     "confusion",
-                    _confusion(metrics, known, results.summary["Null"]),
+                    _confusion(metrics, known, summary.null),
                     "Left: counts, shaded by share of the true class. Right: accuracy under "
                     "permuted labels.",
                 ),
@@ -81,13 +83,13 @@ def _with_interval(metrics: dict[str, Any], key: str) -> str:
     return interval(metrics[key], *metrics[f"{key}_ci"])
 
 
-def _findings(metrics: dict[str, Any], summary: dict[str, Any]) -> list[str]:
+def _findings(metrics: dict[str, Any], summary: DecodingSummary) -> list[str]:
     verdict, test = "were decoded, without a test", ""
     if (p_value := metrics["p_value"]) is not None:
         verdict = "can be told apart" if p_value < 0.05 else "could not be told apart reliably"
         test = f" (p = {p_value:.2g})"
     lines = [
-        f"The classes {' and '.join(summary['Classes'])} {verdict}: balanced accuracy "
+        f"The classes {' and '.join(summary.classes)} {verdict}: balanced accuracy "
         f"{_with_interval(metrics, 'balanced_accuracy')}, where chance is "
         f"{metrics['chance']:.2f}{test}."
     ]
@@ -127,7 +129,7 @@ def _accuracy(metrics: dict[str, Any], predictions: pd.DataFrame, people: pd.Dat
 
 
 def _confusion(
-    metrics: dict[str, Any], predictions: pd.DataFrame, null: dict[str, Any] | None
+    metrics: dict[str, Any], predictions: pd.DataFrame, null: Histogram | None
 ) -> Figure:
     figure, (left, right) = panels(2, 2.8, left=0.12)
     classes = metrics["classes"]
@@ -150,7 +152,7 @@ def _confusion(
     left.set(xlabel="Predicted", ylabel="True")
     right.set_visible(null is not None)
     if null:
-        right.stairs(null["counts"], null["edges"], fill=True, color=GREY, label="permuted")
+        right.stairs(null.counts, null.edges, fill=True, color=GREY, label="permuted")
         right.axvline(metrics["balanced_accuracy"], color=BLUE, linewidth=2, label="observed")
         right.set(xlabel="Balanced accuracy", ylabel="Permutations")
         right.legend(loc="upper left")

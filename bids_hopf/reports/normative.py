@@ -11,7 +11,8 @@ from bids_hopf.reports import normative_figures as figures
 from bids_hopf.reports.drawing import Brain, Gallery, network_order
 from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.page import Listing, Section, interval
-from bids_hopf.store.group_results import GroupResults
+from bids_hopf.store.group_results import FinishedResults
+from bids_hopf.store.summaries.normative import NormativeSummary
 
 _MOST_GROUPS_MAPPED = 6
 _TOP_REGIONS = 15
@@ -19,17 +20,17 @@ _TRIAL = ("intervention", "parameter_change", "heterogeneity")
 
 
 def normative_report(
-    results: GroupResults, brain: Brain, gallery: Gallery
+    results: FinishedResults, brain: Brain, gallery: Gallery
 ) -> tuple[list[str], list[Section]]:
-    summary, tests = results.summary, results.table("statistics")
+    summary, tests = results.summary.details(NormativeSummary), results.table("statistics")
     scored = results.has("scores")
     sessions = results.table("scores" if scored else "sessions")
     sessions["group"] = sessions.group.fillna("no group")
-    people = sessions[np.array(summary["Baseline"])]
+    people = sessions[np.array(summary.baseline)]
     findings, sections = findings_of(tests, sessions, summary), []
     if scored:
         sections += _score_sections(results, brain, gallery, sessions, people, tests)
-    if trial := summary["Trial"]:
+    if trial := summary.trial:
         measure = "score_whole_brain" if scored else "mean_a"
         sections.insert(
             0,
@@ -58,8 +59,8 @@ def normative_report(
     header = ["Group", "People", "Sessions", "Runs", "Mean FD (mm)", "Mean kept time (s)"]
     sections.append(Section("Who was included", Listing(header, counts.itertuples())))
     sections.append(Section("All tests", _test_listing(tests), _robustness(results)))
-    if model := summary.get("Model"):
-        r2, sizes = model["PretrainingR2"], model["Parameters"]
+    if model := summary.model:
+        r2, sizes = model.pretraining_r2, model.parameters
         text = (
             f"The encoder has {sizes[0]:,} parameters and the autoencoder {sizes[1]:,}. On "
             f"held-out simulations the encoder predicts the true a with R\N{SUPERSCRIPT TWO} "
@@ -75,7 +76,7 @@ def normative_report(
 
 
 def _score_sections(
-    results: GroupResults,
+    results: FinishedResults,
     brain: Brain,
     gallery: Gallery,
     sessions: pd.DataFrame,
@@ -97,7 +98,7 @@ def _score_sections(
     enriched = tests[tests.analysis == "enrichment"][
         ["contrast", "measure", "effect_size", "p_value", "p_hypergeometric"]
     ]
-    held_out = not results.summary.get("InSample")
+    held_out = not results.summary.details(NormativeSummary).in_sample
     regional = tests[tests.measure.str.startswith("regions with")].effect_size
     return [
         Section(
@@ -221,7 +222,7 @@ def _test_listing(tests: pd.DataFrame) -> Listing:
     )
 
 
-def _robustness(results: GroupResults) -> Listing | None:
+def _robustness(results: FinishedResults) -> Listing | None:
     if not results.has("robustness"):
         return None
     return Listing(

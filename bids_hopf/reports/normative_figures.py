@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.reports.drawing import BLUE, COLOURS, GREY, panels, short
+from bids_hopf.store.summaries.normative import ModelSummary, Trial
 
 _TITLES = {
     "separation": "Score",
@@ -144,17 +145,15 @@ def confounds(people: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def trajectories(sessions: pd.DataFrame, trial: dict[str, str], measure: str) -> Figure:
+def trajectories(sessions: pd.DataFrame, trial: Trial, measure: str) -> Figure:
     figure, axes = panels(2, 2.6)
     axes[1].sharey(axes[0])
-    times = [trial["pre"], trial["post"]]
+    times = [trial.pre, trial.post]
     values = sessions.pivot(index="participant_id", columns="session_id", values=measure)[
         times
     ].dropna()
     arms = sessions.groupby("participant_id").arm.first()[values.index]
-    for axis, arm, colour in zip(
-        axes, (trial["active"], trial["comparator"]), COLOURS, strict=False
-    ):
+    for axis, arm, colour in zip(axes, (trial.active, trial.comparator), COLOURS, strict=False):
         axis.plot(values[arms == arm].to_numpy().T, color=colour, alpha=0.35, linewidth=1)
         axis.plot(values[arms == arm].mean().to_numpy(), "o-", color=colour, linewidth=3)
         axis.set_xticks([0, 1], times)
@@ -163,9 +162,9 @@ def trajectories(sessions: pd.DataFrame, trial: dict[str, str], measure: str) ->
     return figure
 
 
-def training(model: dict[str, Any]) -> Figure:
+def training(model: ModelSummary) -> Figure:
     figure, axes = panels(3, 2.3, wspace=0.35, left=0.08)
-    for axis, (stage, losses) in zip(axes, model["History"].items(), strict=False):
+    for axis, (stage, losses) in zip(axes, model.history.items(), strict=False):
         axis.plot(np.arange(1, len(losses) + 1), losses, color=BLUE)
         axis.set(
             title="Encoder, on simulations"
@@ -175,12 +174,12 @@ def training(model: dict[str, Any]) -> Figure:
             ylabel="Loss",
         )
         axis.locator_params(nbins=4)
-    places = np.arange(len(model["Relations"]))
-    for layer, (weights, colour) in enumerate(zip(model["RelationWeights"], COLOURS, strict=False)):
+    places = np.arange(len(model.relations))
+    for layer, (weights, colour) in enumerate(zip(model.relation_weights, COLOURS, strict=False)):
         axes[2].bar(
             places + 0.4 * layer - 0.2, weights, 0.4, color=colour, label=f"layer {layer + 1}"
         )
-    axes[2].set_xticks(places, model["Relations"])
+    axes[2].set_xticks(places, model.relations)
     axes[2].set(title="Relation weights", ylabel="Share", ylim=(0, 1), yticks=(0, 0.5, 1))
     axes[2].legend(ncols=2)
     return figure

@@ -8,16 +8,19 @@ import pandas as pd
 
 from bids_hopf.basics.regions import MAIN_SCALES, WHOLE_BRAIN
 from bids_hopf.errors import some
+from bids_hopf.store.summaries.normative import NormativeSummary, Trial
 
 
-def findings_of(tests: pd.DataFrame, sessions: pd.DataFrame, summary: dict[str, Any]) -> list[str]:
+def findings_of(
+    tests: pd.DataFrame, sessions: pd.DataFrame, summary: NormativeSummary
+) -> list[str]:
     groups = list(_groups(tests))
     if groups and sessions.participant_id.duplicated().any():
-        compared = sessions.session_id[summary["Baseline"]].dropna().value_counts()
+        compared = sessions.session_id[summary.baseline].dropna().value_counts()
         listed = some(f"{name} ({count})" for name, count in compared.items())
         groups.append(f"Groups are compared in one session per person: {listed}.")
-    individuals = _individuals(sessions, tests, summary) if summary.get("Model") else ()
-    return [*_trial(tests, summary["Trial"], summary["Permutations"]), *groups, *individuals]
+    individuals = _individuals(sessions, tests, summary) if summary.model else ()
+    return [*_trial(tests, summary.trial, summary.permutations), *groups, *individuals]
 
 
 def _effect(row: Any, p_value: float) -> str:
@@ -31,14 +34,16 @@ def _verdict(effect: float, p_value: float, higher: str, lower: str, unclear: st
     return (higher if effect > 0 else lower) if p_value < 0.05 else unclear
 
 
-def _trial(tests: pd.DataFrame, trial: dict[str, str], permutations: int) -> Iterator[str]:
+def _trial(tests: pd.DataFrame, trial: Trial | None, permutations: int) -> Iterator[str]:
+    if trial is None:
+        return
     for analysis, what in (("intervention", "deviation"), ("parameter_change", "mean a")):
         rows = tests[(tests.analysis == analysis) & tests.p_fdr.notna()]
         for best in rows.sort_values(["p_fdr", "p_value"]).head(1).itertuples():
             words = ("rose", "fell", "did not clearly change")
             yield (
-                f"With {trial['active']}, {what} {_verdict(best.effect_size, best.p_fdr, *words)} "
-                f"relative to {trial['comparator']}. The clearest scale is {best.scale}: "
+                f"With {trial.active}, {what} {_verdict(best.effect_size, best.p_fdr, *words)} "
+                f"relative to {trial.comparator}. The clearest scale is {best.scale}: "
                 f"{_effect(best, best.p_fdr)} after FDR correction."
             )
     for row in tests[(tests.analysis == "parameter_change") & tests.p_value.notna()][
@@ -71,24 +76,25 @@ def _groups(tests: pd.DataFrame) -> Iterator[str]:
 
 
 def _individuals(
-    sessions: pd.DataFrame, tests: pd.DataFrame, summary: dict[str, Any]
+    sessions: pd.DataFrame, tests: pd.DataFrame, summary: NormativeSummary
 ) -> Iterator[str]:
-    model, others = summary["Model"], sessions[~sessions.control]
+    model, others = summary.model, sessions[~sessions.control]
+    assert model
     if len(others) == 1:
         one = others.iloc[0]
         yield (
             f"{one.participant_id} has a score of {one.score:.2f}: centile {one.centile:.0f} "
             f"of the controls, p = {one.p_value:.2g}."
         )
-    elif len(others) and (attainable := (model["Controls"] + 1) // 20):
-        expected = len(others) * attainable * model["SmallestPValue"]
+    elif len(others) and (attainable := (model.controls + 1) // 20):
+        expected = len(others) * attainable * model.smallest_p_value
         yield (
             f"{(others.p_value <= 0.05).sum()} of {len(others)} scored sessions have p at most "
             f"0.05; chance would give {expected:.1f}."
         )
     yield (
-        f"The norms come from {model['Controls']} controls, so the smallest possible individual "
-        f"p-value is {model['SmallestPValue']:.2g}."
+        f"The norms come from {model.controls} controls, so the smallest possible individual "
+        f"p-value is {model.smallest_p_value:.2g}."
     )
     if flagged := int(sessions.outlier.sum()):
         repeated = any(name.endswith("_without_outliers") for name in tests.analysis)

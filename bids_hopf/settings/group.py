@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from bids_hopf.settings.limits import DEFAULT_PERMUTATIONS
 from bids_hopf.settings.options import MANY, Checked, option
 
 
@@ -10,9 +11,18 @@ from bids_hopf.settings.options import MANY, Checked, option
 class Group(Checked):
     """Group level"""
 
-    analysis: str = option("normative", "Score or classify.", choices=("normative", "decode"))
+    analysis: str = option(
+        "normative", "Score, compare or predict.", choices=("normative", "compare", "decode")
+    )
     analysis_name: str | None = option(None, "Folder under group/. Default: the analysis.")
     participants_file: Path | None = option(None, "Default: INPUT's, or the raw dataset's.")
+    where: tuple[str, ...] = option(
+        (),
+        "Keep only these scans. COL is a column of any table, or session or task. Repeat a "
+        "column to allow several values.",
+        metavar="COL=VALUE",
+        **MANY,
+    )
     covariates: tuple[str, ...] = option(
         (), "Columns of the participants or sessions table, or mean_fd and kept_time.", **MANY
     )
@@ -23,3 +33,7 @@ class Group(Checked):
     permutations: int | None = option(
         None, "Per test. Default: 10000, or 99 with --retrain-permutations.", (0, 10**6)
     )
+
+    @property
+    def n_permutations(self) -> int:
+        return DEFAULT_PERMUTATIONS if self.permutations is None else self.permutations

@@ -1,7 +1,7 @@
 """The folder of one group analysis. Its ``summary.json`` lists our files and is finished last."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,21 +13,33 @@ from bids_hopf.basics.tables import MISSING, as_written, column_key
 from bids_hopf.errors import InputError
 from bids_hopf.store.columns import Glossary
 from bids_hopf.store.layout import SUMMARY, write_described
-from bids_hopf.store.ownership import FORMAT_VERSION, check_format
+from bids_hopf.store.ownership import FORMAT_VERSION
+from bids_hopf.store.summaries.common import Header, Notes, Summary
+from bids_hopf.store.summaries.stored import Stored
 
 _SUBFOLDERS = ("", "maps", "model", "figures")
 _TEXT = (
     *("participant_id", "session_id", "group", "site", "arm", "name", "network", "contrast"),
     *("scale", "run", "true_class", "predicted_class", "baseline_class"),
+    *("source", "target", "reference_session"),
 )
 
 
+@dataclass(frozen=True)
+class ResultTable:
+    """A table on its way to ``<name>.tsv``. ``glossary`` explains columns that are its own."""
+
+    name: str
+    rows: pd.DataFrame
+    description: str
+    glossary: Glossary | None = None
+
+
 @dataclass
-class GroupResults:
+class AnalysisFolder:
     output_dir: Path
     name: str
-    summary: dict[str, Any] = field(default_factory=dict)
-    _written: list[Path] = field(default_factory=list)
+    _claimed: list[Path] = field(default_factory=list, init=False)
 
     @property
     def folder(self) -> Path:
@@ -46,57 +58,92 @@ class GroupResults:
                 f"{self.folder} holds files that we did not write. Choose another --analysis-name."
             )
 
-    def load(self) -> "GroupResults":
-        path = self.folder / SUMMARY
-        self.summary = read_json(path) if path.exists() else {}
-        if not self.summary.get("Complete"):
+    def claim(self, name: str) -> Path:
+        """The path of a file about to be written."""
+        self._claimed.append(self.folder / name)
+        return self._claimed[-1]
+
+    def _locked(self) -> AbstractContextManager[None]:
+        folders = (self.folder / name for name in _SUBFOLDERS)
+        return exclusive(self.output_dir, f"group/{self.name}", *folders)
+
+    def _claimed_names(self) -> set[str]:
+        return {path.relative_to(self.folder).as_posix() for path in self._claimed}
+
+    def _write_summary(
+        self, content: Mapping[str, Any], files: Iterable[str], complete: bool
+    ) -> None:
+        state = {"FormatVersion": FORMAT_VERSION, "Complete": complete, "Files": sorted(files)}
+        write_json(self.folder / SUMMARY, {**content, **state})
+
+
+@dataclass
+class GroupResults(AnalysisFolder):
+    """Where an analysis writes."""
+
+    header: Header
+    notes: Notes
+
+    @contextmanager
+    def writing(self, summary: Stored) -> Iterator[None]:
+        """Write every file within this. Those that only an earlier analysis wrote are removed."""
+        with self._locked():
+            earlier = self._earlier_files()
+            self._write_summary({}, earlier, complete=False)
+            (self.folder / "report.html").unlink(missing_ok=True)
+            yield
+            files = self._claimed_names()
+            for stale in set(earlier) - files:
+                if ".." not in stale and not Path(stale).is_absolute():
+                    (self.folder / stale).unlink(missing_ok=True)
+            content = self.header.to_stored() | self.notes.to_stored() | summary.to_stored()
+            self._write_summary(content, files, complete=True)
+
+    def _earlier_files(self) -> list[str]:
+        try:
+            return list(read_json(self.folder / SUMMARY).get("Files", []))
+        except InputError:  # absent or damaged
+            return []
+
+    def write_table(self, table: ResultTable) -> None:
+        columns = {str(column): table.rows[column].tolist() for column in table.rows}
+        about = {
+            "Description": table.description,
+            "Sources": [f"bids::group/{self.name}/{SUMMARY}"],
+            "Settings": self.header.settings,
+        }
+        path = self.folder / f"{table.name}.tsv"
+        self._claimed += write_described(path, columns, about, table.glossary)
+
+
+@dataclass
+class FinishedResults(AnalysisFolder):
+    """What an analysis wrote, as its report reads it."""
+
+    summary: Summary = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.summary = self._read_summary()
+
+    def _read_summary(self) -> Summary:
+        summary = Summary.read(self.folder / SUMMARY)
+        if summary is None:
             raise InputError(
                 f"{self.folder} holds no finished analysis. Run the group level first."
             )
-        check_format(self.summary, path)
-        return self
+        return summary
 
     @contextmanager
-    def writing(self, replace: bool) -> Iterator[None]:
-        """With ``replace``, files that only an earlier analysis wrote here are removed."""
-        path = self.folder / SUMMARY
-        with exclusive(
-            self.output_dir, f"group/{self.name}", *(self.folder / s for s in _SUBFOLDERS)
-        ):
-            earlier = read_json(path).get("Files", []) if path.exists() else []
-            self._written = [] if replace else [self.folder / name for name in earlier]
-            if replace:
-                write_json(
-                    path, {"FormatVersion": FORMAT_VERSION, "Complete": False, "Files": earlier}
-                )
-                (self.folder / "report.html").unlink(missing_ok=True)
+    def adding(self) -> Iterator[None]:
+        """Files claimed within this join those of the analysis."""
+        with self._locked():
+            self.summary = self._read_summary()
             yield
-            files = sorted({file.relative_to(self.folder).as_posix() for file in self._written})
-            for stale in set(earlier) - set(files):
-                if ".." not in stale and not Path(stale).is_absolute():
-                    (self.folder / stale).unlink(missing_ok=True)
-            self.summary |= {"FormatVersion": FORMAT_VERSION, "Complete": True, "Files": files}
-            write_json(path, self.summary)
-
-    def claim(self, name: str) -> Path:
-        """The path of a file about to be written."""
-        self._written.append(self.folder / name)
-        return self._written[-1]
-
-    def write_table(
-        self, name: str, table: pd.DataFrame, about: Mapping[str, Any], own: Glossary | None = None
-    ) -> None:
-        columns = {str(column): table[column].tolist() for column in table}
-        provenance = {
-            "Sources": [f"bids::group/{self.name}/{SUMMARY}"],
-            "Settings": self.summary["Settings"],
-        }
-        self._written += write_described(
-            self.folder / f"{name}.tsv", columns, {**about, **provenance}, own
-        )
+            files = {*self.summary.files, *self._claimed_names()}
+            self._write_summary(self.summary.stored, files, complete=True)
 
     def has(self, name: str) -> bool:
-        return f"{name}.tsv" in self.summary["Files"]
+        return f"{name}.tsv" in self.summary.files
 
     def table(self, name: str) -> pd.DataFrame:
         path, as_text = self.folder / f"{name}.tsv", dict.fromkeys(_TEXT, str)
@@ -104,7 +151,6 @@ class GroupResults:
             path, sep="\t", dtype=as_text, na_values=[MISSING], keep_default_na=False
         )
         for column in set(_TEXT) & set(table):
-            table[column] = table[column].map(
-                {v: as_written(v) for v in table[column].dropna().unique()}
-            )
+            spellings = {cell: as_written(cell) for cell in table[column].dropna().unique()}
+            table[column] = table[column].map(spellings)
         return table

@@ -17,6 +17,7 @@ from bids_hopf.settings import Call
 from bids_hopf.settings.limits import DEFAULT_PERMUTATIONS, DEFAULT_RETRAININGS
 from bids_hopf.statistics import classification as scoring
 from bids_hopf.statistics.effects import permutation_p
+from bids_hopf.store.summaries.decoding import Histogram
 
 _PREFIXES = {
     "decoder": "",
@@ -110,7 +111,7 @@ def permutation_test(
         "permutations": count,
         "permutation_retrains": retrain,
         "permutation_test": text,
-        "null": {"counts": counts, "edges": edges},
+        "null": Histogram(counts=counts.tolist(), edges=edges.tolist()),
     }
 
 

@@ -23,12 +23,16 @@ from bids_hopf.decoding.classifier import Classifier
 from bids_hopf.decoding.validation import Cases, HeldOut, cross_validate, fit_decoder, folds_of
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Call
-from bids_hopf.store.group_results import GroupResults
+from bids_hopf.statistics.design import Design
+from bids_hopf.store.group_results import GroupResults, ResultTable
+from bids_hopf.store.summaries.decoding import DecoderSummary, DecodingSummary
 
 _MOST_CLASSES = 20
 
 
 def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
+    if call.decoding.target != "task":
+        cohort.require_one_task()
     if call.group.model:
         return _apply_saved(call, cohort, results)
     settings = call.decoding
@@ -36,7 +40,7 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     device = choose_device(call.group.device)
     if not settings.target:
         raise InputError("--analysis decode needs --target, the column that holds the classes.")
-    covariates = collect(cohort, default_names(cohort, call.group), call.group.site_column)
+    cohort, covariates = collect(cohort, default_names(cohort, call.group), call.group.site_column)
     labelled = read_labels(cohort, settings.target)
     classes = _classes(labelled, call)
     wanted = set(map(same_label, classes))
@@ -44,11 +48,11 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
         any(same_label(e.label or "") in wanted for e in labelled.events[r.name])
         for r in cohort.records
     ]
-    cohort.drop(
+    cohort = cohort.without(
         [None if use else f"They have no {settings.target} among the classes." for use in used]
     )
-    regions = shared_regions(cohort, None)
-    covariates = collect(cohort, covariates.names, covariates.site_column)
+    cohort, regions = shared_regions(cohort, None)
+    cohort, covariates = collect(cohort, covariates.names, covariates.site_column)
     graphs, rows = build_graphs(cohort, labelled, classes, regions, settings, training=True)
     if absent := set(range(len(classes))) - set(rows.label):
         raise InputError(
@@ -84,13 +88,14 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     trained |= {"target": settings.target, "window": settings.window}
     trained["trs"] = saved_model.acquisition(cohort.records)["trs"]
     digests = (saved_model.run_digest(cohort.records[i].parameters()) for i in set(rows.record))
-    results.summary |= {
-        saved_model.TRAINED_ON: sorted(digests),
-        "Covariates": covariates.names,
-        "Draws": graphs.edges.shape[1] - 1,
-        "Trained": True,
-    }
-    with results.writing(replace=True):
+    summary = replace(
+        _summary(final, trained, metrics),
+        trained=True,
+        trained_on=sorted(digests),
+        covariates=covariates.names,
+        draws=graphs.edges.shape[1] - 1,
+    )
+    with results.writing(summary):
         _write_predictions(
             results, rows.assign(fold=held_out.fold + 1), held_out.logits, trained, metrics
         )
@@ -113,9 +118,9 @@ def _cases(rows: pd.DataFrame, covariates: Covariates | None) -> Cases:
     sites, confounds = np.full(len(rows), ""), None
     if covariates:
         sites = np.array([covariates.sites[i] or "" for i in rows.record])
-        table = pd.DataFrame([covariates.values[i] for i in rows.record], index=rows.index)
-        table = table.assign(**{" site": sites}) if covariates.site_column else table
-        confounds = pd.get_dummies(table, dtype=float).to_numpy(dtype=float) if table.size else None
+        design = Design.fit(covariates.values, covariates.sites)
+        if design.names or design.sites:
+            confounds = design.predictors(covariates.values, covariates.sites)[rows.record]
     return Cases(rows.label.to_numpy(), rows.participant_id.to_numpy(dtype=str), sites, confounds)
 
 
@@ -131,7 +136,7 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
     if call.decoding.window and list(call.decoding.window) != trained["window"]:
         raise InputError(f"The model in {folder} was trained on other windows. Drop --window.")
     labelled = read_labels(cohort, settings.target or trained["target"], trained["timed"])
-    regions = shared_regions(cohort, trained["regions"])
+    cohort, regions = shared_regions(cohort, trained["regions"])
     graphs, rows = build_graphs(
         cohort, labelled, trained["classes"], regions, settings, training=False
     )
@@ -156,8 +161,7 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
         metrics |= decode_metrics.permutation_test(
             call, None, cases, rows[known], logits[known], None
         )
-    results.summary |= {"Trained": False, saved_model.TRAINED_ON: digests}
-    with results.writing(replace=True):
+    with results.writing(replace(_summary(model, trained, metrics), trained_on=digests)):
         _write_predictions(results, rows, {"decoder": logits}, trained, metrics)
         _write_model(results, model, trained)
 
@@ -182,7 +186,7 @@ def _write_predictions(
         **{f"probability_{name}": p for name, p in zip(names, probability.T, strict=False)}
     )
     results.write_table(
-        "predictions", table, {"Description": "One row per window, or per run without events."}
+        ResultTable("predictions", table, "One row per window, or per run without events.")
     )
     known = (
         pd.DataFrame(correct)
@@ -191,13 +195,7 @@ def _write_predictions(
         .groupby(table.participant_id)
     )
     people = known.mean().assign(n_windows=known.size()).reset_index()
-    results.write_table("subjects", people, {"Description": "Accuracy per participant."})
-    results.summary |= {
-        "Classes": trained["classes"],
-        "Target": trained["target"],
-        "Timed": trained["timed"],
-    }
-    results.summary["Null"] = metrics.pop("null", None)
+    results.write_table(ResultTable("subjects", people, "Accuracy per participant."))
     write_json(
         results.claim("metrics.json"),
         metrics
@@ -224,11 +222,23 @@ def _write_saliency(results: GroupResults, cohort: Cohort, held_out: HeldOut, us
     table = table.assign(
         rank=table.saliency.rank(ascending=False, method="first"), pooling_score=values[2]
     )
-    results.write_table("saliency", table, {"Description": "Which regions carry the difference."})
+    results.write_table(ResultTable("saliency", table, "Which regions carry the difference."))
     write_maps(results, cohort.atlas, {"saliency": values[0]}, 1)
 
 
 def _write_model(results: GroupResults, model: Classifier, trained: dict[str, Any]) -> None:
     paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
     model.save(paths[0].parent, trained)
-    results.summary["Model"] = {"Decoder": model.arguments[0], "Recipe": model.arguments[1]}
+
+
+def _summary(
+    model: Classifier, trained: dict[str, Any], metrics: dict[str, Any]
+) -> DecodingSummary:
+    return DecodingSummary(
+        trained=False,
+        target=trained["target"],
+        classes=trained["classes"],
+        timed=trained["timed"],
+        model=DecoderSummary(decoder=str(model.arguments[0]), recipe=str(model.arguments[1])),
+        null=metrics.pop("null", None),
+    )

@@ -8,7 +8,7 @@ import pandas as pd
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.progress import tracked
-from bids_hopf.basics.tables import column_key, one_spelling, same_label
+from bids_hopf.basics.tables import one_spelling, same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.decoding.graphs import MIN_WINDOW_FRAMES, Graphs, Window
 from bids_hopf.errors import InputError, some
@@ -16,8 +16,6 @@ from bids_hopf.inputs.phenotypes import Event, read_events
 from bids_hopf.settings import Decoding
 from bids_hopf.store.layout import sidecar_of
 from bids_hopf.store.records import Record
-
-_ENTITY_TARGETS = {"task": "task", "session": "ses", "session_id": "ses"}
 
 
 @dataclass(frozen=True)
@@ -44,9 +42,7 @@ def read_labels(cohort: Cohort, target: str, timed: bool | None = None) -> Label
             {n: read_events(t, target) if t else [] for n, t in zip(names, tables, strict=True)},
             True,
         )
-    values = phenotypes.column(target, cohort.entities)
-    if values is None and (key := _ENTITY_TARGETS.get(column_key(target))):
-        values = [entities.get(key) for entities in cohort.entities]
+    values = cohort.column(target)
     if values is None and timed is None:
         raise InputError(
             f"No events, participants, sessions or scans table of {phenotypes.roots[0]} has the "
@@ -59,7 +55,7 @@ def read_labels(cohort: Cohort, target: str, timed: bool | None = None) -> Label
     )
 
 
-def shared_regions(cohort: Cohort, required: Mask | None) -> Mask:
+def shared_regions(cohort: Cohort, required: Mask | None) -> tuple[Cohort, Mask]:
     """The regions that every graph has. Poor runs go where that saves more data than it costs."""
     present = np.array([np.isfinite(record.parameters()[:, 0]) for record in cohort.records])
     if required is None:
@@ -71,13 +67,13 @@ def shared_regions(cohort: Cohort, required: Mask | None) -> Mask:
                 "Left out regions that some runs lack: "
                 f"{some(cohort.atlas.regions.names[i] for i in lost)}."
             )
-    cohort.drop(
+    cohort = cohort.without(
         [
             None if row[required].all() else "They lack regions that the decoder uses."
             for row in present
         ]
     )
-    return required
+    return cohort, required
 
 
 def build_graphs(
@@ -145,7 +141,7 @@ def _windows(
         "timed from the first frame that is there; if that is wrong, start from the preprocessed "
         "series."
     )
-    if start_s is None and doubt not in cohort.warnings:
+    if start_s is None:
         cohort.warn(doubt)
     times_s = (start_s or 0) + np.arange(len(series)) * record.quality["tr"]
     kept = rows_with_data(series)

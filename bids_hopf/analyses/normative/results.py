@@ -2,26 +2,25 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bids_hopf.analyses.maps import write_maps
-from bids_hopf.analyses.normative.study import Trial, baseline_sessions
-from bids_hopf.analyses.normative.tests import Tests
+from bids_hopf.analyses.normative.study import baseline_sessions
+from bids_hopf.analyses.normative.tests import Study, run_tests
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.model_files import MODEL_FILES
 from bids_hopf.basics.regions import FEATURES
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import Covariates
+from bids_hopf.cohort.features import Units
 from bids_hopf.normative.model import NormativeModel, Scores
 from bids_hopf.normative.scans import Scan
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Call
-from bids_hopf.settings.limits import DEFAULT_PERMUTATIONS
-from bids_hopf.statistics.effects import cohens_d
-from bids_hopf.store.group_results import GroupResults
+from bids_hopf.store.group_results import GroupResults, ResultTable
+from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary, Trial
 
 _KEYS = ["participant_id", "session_id"]
 _OUTLIER_SD = 6
@@ -38,6 +37,8 @@ class Scored:
     scores: Scores | None = None
     reruns: dict[int, Scores] = field(default_factory=dict)  # by seed
     in_sample: list[str] = field(default_factory=list)  # people whom a saved model was trained on
+    trained: bool = False  # here, and not earlier
+    trained_on: list[str] = field(default_factory=list)  # digests of the runs
 
     def controls_and_others(self) -> tuple[list[Scan], list[Scan]]:
         """PRE comes first, because a control's first session is the one in the reference."""
@@ -62,52 +63,43 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
             [sessions[[*_KEYS, "group"]], scores.table.drop(columns=_KEYS), about], axis=1
         )
         sessions["outlier"] = sessions.score > _OUTLIER_SD
-    baseline = baseline_sessions(sessions, scored.trial).to_numpy()
-    permutations = (
-        DEFAULT_PERMUTATIONS if call.group.permutations is None else call.group.permutations
+    units = Units.of(cohort)
+    covariates = scored.covariates.by_unit(units)
+    study = Study(
+        cohort=cohort,
+        units=units,
+        sessions=sessions,
+        baseline=baseline_sessions(sessions, scored.trial).to_numpy(),
+        in_sample=sessions.participant_id.isin(scored.in_sample).to_numpy(),
+        covariates=covariates,
+        design=covariates.design(),
+        trial=scored.trial,
+        scales=scored.scales,
+        a=a,
+        scores=scores,
+        reruns={seed: _aligned(rerun, sessions) for seed, rerun in scored.reruns.items()},
+        overfitting=scored.model.overfitting if scored.model and scored.trained else None,
     )
-    log_time = _relative_log_time(grouped.paired_time_s, sessions)
-    tested = baseline & ~sessions.participant_id.isin(scored.in_sample).to_numpy()
-    tests = Tests(
-        sessions, tested, log_time, scored.scales, permutations, call.execution.random_seed
+    tables = {table.name: table for table in run_tests(study, call)}
+    summary = NormativeSummary(
+        trial=scored.trial,
+        trained=scored.trained,
+        covariates=covariates.names,
+        baseline=study.baseline.tolist(),
+        permutations=call.group.n_permutations,
+        model=_describe(scored.model) if scored.model else None,
+        in_sample=bool(scored.in_sample),
+        trained_on=scored.trained_on,
     )
-    if scores:
-        _test_scores(tests, scored, scores, results.summary)
-        adjusted = pd.DataFrame(list(grouped.covariates), index=sessions.index).assign(
-            **{" site": sessions.site.fillna("")}
-        )
-        for name in call.normative.associate:
-            text = cohort.phenotypes.required(
-                name, [cohort.entities[i] for i in first_runs], "--associate"
-            )
-            tests.association(name, cohort.phenotypes.numbers(name, text), adjusted)
-    if scored.trial:
-        tests.parameter_change(scored.trial, a)
-
-    results.summary |= {"Baseline": baseline, "Permutations": permutations}
-    with results.writing(replace=True):
+    with results.writing(summary):
         description = "One row per participant and session, runs combined."
-        results.write_table(
-            "scores" if scores else "sessions", sessions, {"Description": description}
-        )
-        results.write_table(
-            "statistics", tests.table(), {"Description": "Tests, with the participant as the unit."}
-        )
+        results.write_table(ResultTable("scores" if scores else "sessions", sessions, description))
+        for table in tables.values():
+            results.write_table(table)
         if scores and scored.model:
-            _write_regional(call, cohort, results, tests, scores)
-            _write_model(results, scored.model)
-        if scores and scored.reruns:
-            table = _robustness(tests, {call.execution.random_seed: scores} | scored.reruns)
-            results.write_table("robustness", table, {"Description": "Separation under each seed."})
-
-
-def _relative_log_time(time_s: Array, sessions: pd.DataFrame) -> Array:
-    log_time = pd.Series(np.log(time_s))
-    of_controls = log_time.where(sessions.control)
-    usual = (
-        of_controls.groupby(sessions.site.fillna("")).transform("mean").fillna(of_controls.mean())
-    )
-    return (log_time - usual.fillna(0)).fillna(0).to_numpy()
+            _write_regional(call, results, study, scores, tables["rankings"].rows)
+            paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
+            scored.model.save(paths[0].parent)
 
 
 def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
@@ -119,24 +111,12 @@ def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
     )
 
 
-def _test_scores(tests: Tests, scored: Scored, scores: Scores, summary: dict[str, Any]) -> None:
-    if tests.controls.any():
-        trained = summary["Trained"]
-        tests.separation(scores.z)
-        tests.calibration(scores.z, scored.model.overfitting if scored.model and trained else None)
-    if scored.trial:
-        tests.intervention(scored.trial)
-
-
 def _write_regional(
-    call: Call, cohort: Cohort, results: GroupResults, tests: Tests, scores: Scores
+    call: Call, results: GroupResults, study: Study, scores: Scores, rankings: pd.DataFrame
 ) -> None:
-    regions, sessions = cohort.atlas.regions, tests.sessions
-    results.write_table(
-        "regions", scores.by_region(regions), {"Description": "One row per session and region."}
-    )
-    rankings = tests.rankings(scores.z, regions)
-    results.write_table("rankings", rankings, {"Description": "Where each group deviates most."})
+    atlas, sessions = study.cohort.atlas, study.sessions
+    by_region = scores.by_region(atlas.regions)
+    results.write_table(ResultTable("regions", by_region, "One row per session and region."))
     maps: dict[str, Array] = {}
     for number, (label, part) in enumerate(rankings[rankings.level == "region"].groupby("group")):
         name = f"group-{re.sub('[^A-Za-z0-9]', '', str(label))}"
@@ -148,37 +128,20 @@ def _write_regional(
     for row in np.flatnonzero(~sessions.control):
         name = "_".join(filter(None, sessions.loc[row, _KEYS]))
         maps |= {f"{name}_{feature}_z": scores.z[row, :, i] for i, feature in enumerate(FEATURES)}
-    write_maps(results, cohort.atlas, maps, call.execution.nprocs or 1)
+    write_maps(results, atlas, maps, call.execution.nprocs or 1)
 
 
-def _write_model(results: GroupResults, model: NormativeModel) -> None:
-    paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
-    model.save(paths[0].parent)
+def _describe(model: NormativeModel) -> ModelSummary:
     layers = (model.encoder.first, model.encoder.second)
-    described: dict[str, Any] = {
-        "Controls": model.calibration.reference.size,
-        "SmallestPValue": model.smallest_p_value,
-        "Relations": model.plan.relations,
-        "RelationWeights": [layer.mix.softmax(0) for layer in layers],
-        "Parameters": [
-            sum(p.numel() for p in part.parameters()) for part in (model.encoder, model.autoencoder)
-        ],
-        "PretrainingR2": model.encoder.r2,
-        "History": model.history,
-        "Settings": vars(model.settings),
-        "Sites": len(model.norms.design.sites),
-    }
-    results.summary["Model"] = described
-
-
-def _robustness(tests: Tests, by_seed: dict[int, Scores]) -> pd.DataFrame:
-    rows = []
-    for seed, scores in by_seed.items():
-        score = _aligned(scores, tests.sessions).table.score
-        agreement = score.corr(tests.sessions.score, method="spearman")
-        for label, members in tests.groups():
-            effect = float(cohens_d(score[members].to_numpy(), score[tests.controls].to_numpy()))
-            rows.append(
-                {"seed": seed, "contrast": label, "effect_size": effect, "correlation": agreement}
-            )
-    return pd.DataFrame(rows, columns=["seed", "contrast", "effect_size", "correlation"])
+    networks = (model.encoder, model.autoencoder)
+    return ModelSummary(
+        controls=model.calibration.reference.size,
+        smallest_p_value=model.smallest_p_value,
+        relations=list(model.plan.relations),
+        relation_weights=[layer.mix.softmax(0).tolist() for layer in layers],
+        parameters=[sum(p.numel() for p in network.parameters()) for network in networks],
+        pretraining_r2=model.encoder.r2.tolist(),
+        history={stage: losses.tolist() for stage, losses in model.history.items()},
+        settings=vars(model.settings),
+        sites=len(model.norms.design.sites),
+    )

@@ -1,6 +1,6 @@
 """The normative analysis: train on controls or load a model, score everyone, test, write."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from itertools import compress
 from typing import Any
 
@@ -30,6 +30,7 @@ from bids_hopf.store.group_results import GroupResults
 
 def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
+    cohort.require_one_task()
     with_trial = study.wants_trial(settings)
     choose_device(group.device)  # fails now, rather than after reading every scan
     circuit = (
@@ -38,7 +39,7 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
         raise InputError("--recalibrate adapts a saved model. Give it with --model.")
-    covariates = _covariates(call, cohort, model)
+    cohort, covariates = _covariates(call, cohort, model)
     rows = study.run_table(cohort, settings, groups_required=not (model or with_trial))
     rows, trial = study.with_trial(rows, settings, cohort) if with_trial else (rows, None)
     study.warn_of_gaps(rows, cohort, trial)
@@ -70,16 +71,11 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     scans = read_scans(cohort, covariates, rows.group.tolist())
     scales = model.scales if model else cohort.atlas.regions.scales(circuit)
     scored = Scored(rows, scans, covariates, trial, scales)
-    results.summary |= {
-        "Trial": trial and asdict(trial),
-        "Trained": trains,
-        "Covariates": covariates.names,
-    }
     if trains:
         scored = _train_and_score(call, cohort, circuit, scored)
-        results.summary[saved_model.TRAINED_ON] = _control_digests(scored)
+        scored = replace(scored, trained=True, trained_on=_control_digests(scored))
     elif model:
-        scored = _apply(call, cohort, model, scored, results)
+        scored = _apply(call, cohort, model, scored)
     else:
         cohort.warn(
             "There are no controls and no --model, so nobody is scored: only the parameters are "
@@ -126,20 +122,18 @@ def _train_and_score(
     return replace(scored, model=model, scores=_everyone(model, others, True), reruns=reruns)
 
 
-def _apply(
-    call: Call, cohort: Cohort, model: NormativeModel, scored: Scored, results: GroupResults
-) -> Scored:
+def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) -> Scored:
     assert call.group.model
     controls, others = scored.controls_and_others()
     digests = saved_model.training_digests(call.group.model)
     if call.normative.recalibrate:
-        results.summary[saved_model.TRAINED_ON] = sorted({*digests, *_control_digests(scored)})
+        scored = replace(scored, trained_on=sorted({*digests, *_control_digests(scored)}))
         model.recalibrate(controls).provenance |= _provenance(cohort, scored)
         return replace(scored, model=model, scores=_everyone(model, others, False))
     seen = saved_model.people_seen(cohort, (scan.features for scan in scored.scans), digests)
     if controls and _digest(controls) == model.provenance.get("controls"):
         seen |= {scan.participant_id for scan in controls}
-    results.summary |= {saved_model.TRAINED_ON: digests, "InSample": bool(seen)}
+    scored = replace(scored, trained_on=digests)
     if seen:
         cohort.warn(
             f"These controls trained the model: {some(sorted(seen))}. Their scores here are too "
@@ -184,11 +178,13 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
     return model
 
 
-def _covariates(call: Call, cohort: Cohort, model: NormativeModel | None) -> Covariates:
+def _covariates(
+    call: Call, cohort: Cohort, model: NormativeModel | None
+) -> tuple[Cohort, Covariates]:
     if model is None:
         return collect(cohort, default_names(cohort, call.group), call.group.site_column)
     fitted = model.norms.design
-    names = [*fitted.numeric, *fitted.levels]
+    names = fitted.names
     if extra := set(default_names(cohort, replace(call.group, no_motion_covariate=True))) - {
         *names,
         "tr",

@@ -1,7 +1,6 @@
 """The study's design: controls, arms, the sessions compared, and the circuit."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -15,14 +14,7 @@ from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import column_values, measured
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Normative
-
-
-@dataclass(frozen=True)
-class Trial:
-    active: str
-    comparator: str
-    pre: str
-    post: str
+from bids_hopf.store.summaries.normative import Trial
 
 
 def wants_trial(settings: Normative) -> bool:
@@ -116,7 +108,7 @@ def with_trial(
             f"{table}: {settings.arm_column} has the arms {some(arms.values())}. Name two of them "
             "with --active-label and --comparator-label."
         )
-    trial = Trial(arms[active], arms[others[0]], pre, post)
+    trial = Trial(active=arms[active], comparator=arms[others[0]], pre=pre, post=post)
     for arm in (trial.active, trial.comparator):
         healthy = rows.control & (rows.arm == arm)
         if healthy.any() and arm in set(rows.arm[~rows.control]):

@@ -7,12 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bids_hopf.analyses.normative.study import Trial
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.regions import FEATURES, MAIN_SCALES, WHOLE_BRAIN, Regions
+from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.cohort.covariates import Covariates
+from bids_hopf.cohort.features import Units
+from bids_hopf.normative.model import Scores
+from bids_hopf.settings import Call
 from bids_hopf.statistics import effects
+from bids_hopf.statistics.design import Design
 from bids_hopf.statistics.enrichment import enrichment
 from bids_hopf.statistics.means import row_means
+from bids_hopf.store.group_results import ResultTable
+from bids_hopf.store.summaries.normative import Trial
 
 _COLUMNS = (
     *("analysis", "contrast", "scale", "effect_size", "ci_low", "ci_high", "p_value", "p_fdr"),
@@ -35,6 +42,77 @@ _OTHER_SCORES = {
 # No adjustment makes unequal amounts of data exactly alike. These are the SDs of the bias that
 # is left, in d per unit of log time: for the headline score, and for the other measures.
 HEADLINE_LENGTH_BIAS, _LENGTH_BIAS = 0.7, 2.0
+
+
+@dataclass(frozen=True)
+class Study:
+    """All that the tests may use. Arrays, tables and covariates have a row per session."""
+
+    cohort: Cohort
+    units: Units  # the sessions' runs and usable time
+    sessions: pd.DataFrame  # as in scores.tsv, or without scores sessions.tsv
+    baseline: Mask  # each person's session that is compared across people
+    in_sample: Mask  # a saved model was trained on this person
+    covariates: Covariates
+    design: Design  # fitted to everyone
+    trial: Trial | None
+    scales: dict[str, Mask]
+    a: Array  # (sessions, regions), in 1/s
+    scores: Scores | None
+    reruns: dict[int, Scores]  # by seed
+    overfitting: tuple[Array, Array] | None  # the controls' errors: held out, and trained on
+
+
+def run_tests(study: Study, call: Call) -> list[ResultTable]:
+    """The tables to write. With scores, ``rankings`` is among them."""
+    seed, scores = call.execution.random_seed, study.scores
+    tests = Tests(
+        sessions=study.sessions,
+        baseline=study.baseline & ~study.in_sample,
+        log_time=_relative_log_time(study.units.table.paired_time.to_numpy(), study.sessions),
+        scales=study.scales,
+        permutations=call.group.n_permutations,
+        seed=seed,
+    )
+    tables = []
+    if scores:
+        if tests.controls.any():
+            tests.separation(scores.z)
+            tests.calibration(scores.z, study.overfitting)
+        if study.trial:
+            tests.intervention(study.trial)
+        for name in call.normative.associate:
+            text = study.units.first(study.cohort.required(name, "--associate"))
+            tests.association(name, study.cohort.phenotypes.numbers(name, text), study.covariates)
+        rankings = tests.rankings(scores.z, study.cohort.atlas.regions)
+        tables.append(ResultTable("rankings", rankings, "Where each group deviates most."))
+    if study.trial:
+        tests.parameter_change(study.trial, study.a)
+    if scores and study.reruns:
+        robustness = _robustness(tests, {seed: scores} | study.reruns)
+        tables.append(ResultTable("robustness", robustness, "Separation under each seed."))
+    description = "Tests, with the participant as the unit."
+    return [ResultTable("statistics", tests.table(), description), *tables]
+
+
+def _relative_log_time(time_s: Array, sessions: pd.DataFrame) -> Array:
+    log_time = pd.Series(np.log(np.where(time_s > 0, time_s, np.nan)))
+    of_controls = log_time.where(sessions.control)
+    usual = (
+        of_controls.groupby(sessions.site.fillna("")).transform("mean").fillna(of_controls.mean())
+    )
+    return (log_time - usual.fillna(0)).fillna(0).to_numpy()
+
+
+def _robustness(tests: "Tests", by_seed: dict[int, Scores]) -> pd.DataFrame:
+    rows = []
+    for seed, scores in by_seed.items():
+        score = scores.table.score
+        agreement = score.corr(tests.sessions.score, method="spearman")
+        for label, members in tests.groups():
+            effect = effects.cohens_d(score[members].to_numpy(), score[tests.controls].to_numpy())
+            rows.append((seed, label, float(effect), agreement))
+    return pd.DataFrame(rows, columns=["seed", "contrast", "effect_size", "correlation"])
 
 
 @dataclass
@@ -191,10 +269,12 @@ class Tests:
             self._between_arms("parameter_change", trial, scale, "mean a", within.mean(axis=1))
             self._between_arms("heterogeneity", trial, scale, "SD of a", within.std(axis=1))
 
-    def association(self, name: str, values: Array, covariates: pd.DataFrame) -> None:
+    def association(self, name: str, values: Array, covariates: Covariates) -> None:
         """Adjusted for covariates, site and group, so that group alone explains nothing."""
-        adjusted = covariates.assign(**{" group": self.sessions.group.fillna("")})[self.baseline]
-        design = pd.get_dummies(adjusted, dtype=float).to_numpy(dtype=float)
+        groups = self.sessions.group.fillna("")
+        adjusted = [row | {" group": g} for row, g in zip(covariates.values, groups, strict=True)]
+        design = Design.fit(adjusted, covariates.sites).predictors(adjusted, covariates.sites)
+        design = design[self.baseline]
         for scale in (name for name in self.scales if name in MAIN_SCALES):
             measure = "score" if scale == WHOLE_BRAIN else f"score_{scale}"
             scores = self.sessions[measure].to_numpy()[self.baseline]

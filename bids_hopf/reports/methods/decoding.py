@@ -1,6 +1,7 @@
 """How a decoder was trained and tested."""
 
-from typing import Any
+from bids_hopf.store.summaries.common import Summary
+from bids_hopf.store.summaries.decoding import DecodingSummary
 
 REFERENCES = {
     "Li et al. 2021": (
@@ -13,31 +14,32 @@ REFERENCES = {
 }
 
 
-def describe(summary: dict[str, Any]) -> str:
-    settings, model = summary["Settings"], summary["Model"]
+def describe(stored: Summary) -> str:
+    summary = stored.details(DecodingSummary)
+    settings, model = stored.header.settings, summary.model
     network = (
         "a graph attention network after the opto-fMRI decoder"
-        if model["Decoder"] == "gat"
+        if model.decoder == "gat"
         else "BrainGNN"
     )
     text = (
-        f"Each {'event' if summary['Timed'] else 'run'} gave one graph, with shrunk correlations "
+        f"Each {'event' if summary.timed else 'run'} gave one graph, with shrunk correlations "
         "(Ledoit and Wolf 2004) as node features and the strongest 10% of partial correlations "
-        f"as edges. The classes {', '.join(summary['Classes'])} of {summary['Target']} were "
+        f"as edges. The classes {', '.join(summary.classes)} of {summary.target} were "
         f"decoded by {network} (Li et al. 2021), on PyTorch Geometric (Fey and Lenssen 2019), "
     )
     text += (
         "with the published training recipe. "
-        if model["Recipe"] == "published"
+        if model.recipe == "published"
         else (
             "as an ensemble of three. Its inputs were weighted by, and its output averaged with, "
             "a ridge logistic regression fitted to the same training participants. "
         )
     )
-    if not summary["Trained"]:
+    if not summary.trained:
         return text + "It had been trained earlier, and was applied unchanged."
-    if summary["Draws"]:
-        text += f"Training graphs were augmented with {summary['Draws']} voxel draws. "
+    if summary.draws:
+        text += f"Training graphs were augmented with {summary.draws} voxel draws. "
     return text + (
         f"Accuracy came from cross-validation by participant in up to {settings['folds']} folds, "
         "beside a ridge logistic regression tuned on inner folds. Intervals were bootstrapped "

@@ -1,6 +1,7 @@
 """How people were scored and compared."""
 
-from typing import Any
+from bids_hopf.store.summaries.common import Summary
+from bids_hopf.store.summaries.normative import NormativeSummary
 
 REFERENCES = {
     "Benjamini and Hochberg 1995": (
@@ -15,36 +16,36 @@ REFERENCES = {
 }
 
 
-def describe(summary: dict[str, Any]) -> str:
-    settings, text = summary["Settings"], ""
-    if model := summary.get("Model"):
-        sizes, terms = model["Settings"], [*summary["Covariates"], *["site"] * bool(model["Sites"])]
+def describe(stored: Summary) -> str:
+    summary, settings, text = stored.details(NormativeSummary), stored.header.settings, ""
+    if model := summary.model:
+        sizes, terms = model.settings, [*summary.covariates, *["site"] * bool(model.sites)]
         text += (
             ""
-            if summary["Trained"]
+            if summary.trained
             else "A saved model was "
             + ("recalibrated and " * settings["recalibrate"])
             + "applied. "
         )
         text += (
-            f"A graph encoder over the relations {', '.join(model['Relations']) or 'none'} (after "
+            f"A graph encoder over the relations {', '.join(model.relations) or 'none'} (after "
             "Hopf-GAE, on PyTorch Geometric; Fey and Lenssen 2019) was pre-trained for "
             f"{sizes['pretraining_epochs']} epochs on {sizes['pretraining_graphs']} simulated "
             f"scans, and frozen. A denoising autoencoder with {sizes['latent_size']} latent "
             f"dimensions was trained on controls for {sizes['training_epochs']} epochs. Norms "
-            f"were Bayesian linear models of {model['Controls']} controls, with "
+            f"were Bayesian linear models of {model.controls} controls, with "
             f"{', '.join(terms) or 'no covariates'}. The score combined signed deviations at "
             "regional, network and whole-brain scale with the reconstruction error. It was "
             "calibrated on the controls' own scores from ten-fold cross-fitting by participant. "
         )
-    if trial := summary["Trial"]:
+    if trial := summary.trial:
         text += (
-            f"The change from {trial['pre']} to {trial['post']} was compared between the arms "
-            f"{trial['active']} and {trial['comparator']}. "
+            f"The change from {trial.pre} to {trial.post} was compared between the arms "
+            f"{trial.active} and {trial.comparator}. "
         )
     test = (
-        f"{summary['Permutations']} permutations of Welch's t"
-        if summary["Permutations"]
+        f"{summary.permutations} permutations of Welch's t"
+        if summary.permutations
         else "Welch's t-test"
     )
     return text + (

@@ -1,0 +1,167 @@
+"""Finding the runs that a group analysis may pool, and the guards that say so."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.custom import load_custom
+from bids_hopf.basics.files import file_digest
+from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.cohort.session_order import in_time_order
+from bids_hopf.cohort.where import where
+from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.index import selector
+from bids_hopf.inputs.locate import raw_dataset_around
+from bids_hopf.inputs.phenotypes import Phenotypes
+from bids_hopf.settings import Call
+from bids_hopf.store import layout
+from bids_hopf.store.ownership import check_output, is_our_output
+from bids_hopf.store.records import Record, read_records, update_quality_table
+from bids_hopf.store.summaries.common import LeftOut
+
+_REMEDIES = {
+    "hopf_band": "the same --hopf-band and --input-band",
+    "atlas_release": "the same atlas",
+}
+
+
+def assemble(call: Call) -> Cohort:
+    """The included runs in OUTPUT that the call selects. They may be of several tasks."""
+    output_dir, chosen = call.output_dir, selector(call.selection)
+    check_output(output_dir)
+    found = (
+        read_records(output_dir, call.selection.participant_label)
+        if is_our_output(output_dir)
+        else []
+    )
+    if found and not call.execution.dry_run:
+        update_quality_table(output_dir, found, replace=not call.selection.participant_label)
+    records = _of_one_atlas([record for record in found if chosen(record.entities)], call)
+    included = [record for record in records if record.status == "included"]
+    if not included:
+        cause = (
+            f"every run was excluded or failed ({records[0].reason})"
+            if records
+            else "none was found"
+        )
+        raise InputError(
+            f"{output_dir} has no participant results to pool: {cause}. Run the participant level "
+            "into it first."
+        )
+    links = {name: layout.linked_dataset(output_dir, name) for name in ("source", "raw")}
+    roots = [
+        call.input_dir,
+        call.inputs.raw_dataset,
+        raw_dataset_around(call.input_dir),
+        *links.values(),
+    ]
+    phenotypes = Phenotypes(
+        [root for root in dict.fromkeys(roots) if root], call.group.participants_file
+    )
+    atlas = layout.read_atlas(output_dir, included[0].atlas)
+    cohort = where(Cohort(tuple(included), atlas, phenotypes), call.group.where)
+    ordered, unordered = in_time_order(list(cohort.records), phenotypes)
+    method = _common_method(ordered, atlas)
+    cohort = replace(cohort, records=tuple(ordered), method=method, unordered=tuple(unordered))
+    cohort.notes.left_out.extend(
+        LeftOut(run=record.name, reason=f"{record.status}: {record.reason}")
+        for record in records
+        if record.status != "included"
+    )
+    if failed := [record.name for record in records if record.status == "failed"]:
+        cohort.warn(f"Runs that failed at the participant level are left out: {some(failed)}.")
+    cohort = _without_stale(cohort, links)
+    _compare_with_table(cohort, {record.participant_id for record in records}, call)
+    return cohort
+
+
+def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
+    present, wanted = sorted({record.atlas for record in records}), call.inputs.atlas
+    if wanted and records:
+        name = load_custom(Path(wanted)).name if Path(wanted).is_file() else wanted
+        records = [record for record in records if record.atlas.lower() == name.lower()]
+        if not records:
+            raise InputError(
+                f"{call.output_dir} has results for {some(present)}, and none for {wanted}. "
+                "Correct --atlas."
+            )
+    elif len(present) > 1:
+        raise InputError(
+            f"{call.output_dir} holds a mix of atlases ({some(present)}). Choose one with --atlas."
+        )
+    return records
+
+
+def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
+    method: dict[str, Any] = {"atlas_release": atlas.release}
+    examples = {"atlas_release": "the atlas now in OUTPUT"}
+    for record in records:
+        for key, value in record.method.items():
+            if method.get(key) is None:
+                method[key], examples[key] = value, record.name
+            if value is not None and value != method[key]:
+                raise InputError(
+                    f"{record.root} holds runs that cannot be pooled: their "
+                    f"{key.replace('_', ' ')} is {method[key]} in {examples[key]}, and {value} in "
+                    f"{record.name}. Run the participant level again for everyone, with "
+                    f"{_REMEDIES.get(key, 'the same options')}."
+                )
+    return method
+
+
+def _without_stale(cohort: Cohort, links: dict[str, Path | None]) -> Cohort:
+    """Inputs that are out of reach cannot be checked. One that has changed stops the analysis."""
+    gone = []
+    for record in cohort.records:
+        if not all(
+            record.is_done(name, step["fingerprint"]) for name, step in record.steps.items()
+        ):
+            raise InputError(
+                f"Files of {record.name} in {record.root} were changed or removed. Run the "
+                "participant level again."
+            )
+        for uri, digest in record.inputs.items():
+            scheme, dataset, relative = [*uri.split(":", 2), ""][:3]
+            if scheme != "bids" or not (root := links.get(dataset)):
+                continue
+            if not (root / relative).exists():
+                if uri == record.source and not (root / relative).is_symlink():
+                    gone.append(record.name)
+            elif file_digest(root / relative) != digest:
+                raise InputError(
+                    f"{root / relative} has changed since {record.name} was processed. Run the "
+                    "participant level again; it redoes only what changed."
+                )
+    return _without_renamed(cohort, set(gone))
+
+
+def _without_renamed(cohort: Cohort, gone: set[str]) -> Cohort:
+    """A run whose input is now another run's would count twice."""
+    digests = {record.name: record.inputs.get(record.source or "") for record in cohort.records}
+    current = {digest for name, digest in digests.items() if name not in gone}
+    renamed = {name for name in gone if digests[name] in current}
+    reason = "Their input was renamed, and counts under its new name."
+    cohort = cohort.without(
+        [reason if record.name in renamed else None for record in cohort.records]
+    )
+    if kept := sorted(gone - renamed):
+        cohort.warn(
+            f"These runs are included, but are no longer in the input: {some(kept)}. To leave "
+            "them out, delete their files in OUTPUT."
+        )
+    return cohort
+
+
+def _compare_with_table(cohort: Cohort, on_disk: set[str], call: Call) -> None:
+    table = cohort.phenotypes
+    if table.path is None:
+        return
+    if unlisted := sorted(person for person in on_disk if table.key(person) not in table.listed):
+        cohort.warn(f"Processed, but not in {table.path.name}: {some(unlisted)}.")
+    absent = table.listed.keys() - set(map(table.key, on_disk))
+    if absent and not call.selection.participant_label:
+        cohort.warn(
+            f"In {table.path.name}, but not processed: "
+            f"{some(sorted(table.listed[k] for k in absent))}."
+        )

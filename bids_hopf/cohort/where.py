@@ -1,0 +1,45 @@
+"""``--where COL=VALUE``: keeping the runs that the tables describe in a certain way."""
+
+from collections.abc import Sequence
+
+from bids_hopf.basics import names
+from bids_hopf.basics.tables import column_key, same_label
+from bids_hopf.cohort.cohort import ENTITY_COLUMNS, Cohort
+from bids_hopf.errors import InputError, some
+
+_PREFIXES = ENTITY_COLUMNS | {"participant_id": "sub"}
+
+
+def where(cohort: Cohort, conditions: Sequence[str]) -> Cohort:
+    """The runs that match every column named, in any of the values given for that column."""
+    wanted: dict[str, list[str]] = {}
+    for condition in conditions:
+        column, _, value = condition.partition("=")
+        if not column.strip() or not value.strip():
+            raise InputError(f"--where {condition}: write COL=VALUE, such as sex=female.")
+        wanted.setdefault(column_key(column), []).append(value)
+    matches = [_matches(cohort, column, values) for column, values in wanted.items()]
+    if not matches:
+        return cohort
+    kept = [all(run) for run in zip(*matches, strict=True)]
+    if not any(kept):
+        raise InputError(f"No run matches all of --where {' '.join(conditions)}. Drop a condition.")
+    return cohort.only(kept)
+
+
+def _matches(cohort: Cohort, column: str, values: list[str]) -> list[bool]:
+    def label(text: str) -> str:
+        return same_label(names.bare(text, _PREFIXES[column]) if column in _PREFIXES else text)
+
+    cells = cohort.required(column, "--where")
+    present = {label(cell): cell for cell in cells if cell}
+    chosen: set[str] = set()
+    for value in values:
+        alternatives = [value] if label(value) in present else value.split(",")
+        if unknown := [one for one in alternatives if label(one) not in present]:
+            raise InputError(
+                f"No run has {column} {some(unknown)}; the runs have "
+                f"{some(sorted(present.values()), 10) or 'no value'}. Correct --where."
+            )
+        chosen.update(map(label, alternatives))
+    return [cell is not None and label(cell) in chosen for cell in cells]

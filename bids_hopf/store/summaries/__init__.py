@@ -1,0 +1,1 @@
+"""What ``summary.json`` holds: a header, notes, and one typed summary per analysis."""

@@ -1,0 +1,44 @@
+"""What the normative analysis records for its report and methods text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from bids_hopf.store.summaries.stored import Stored
+
+
+@dataclass(frozen=True)
+class Trial(Stored):
+    """Two arms and two sessions, spelled as in ``scores.tsv``."""
+
+    CAPITALISED = False
+
+    active: str
+    comparator: str
+    pre: str
+    post: str
+
+
+@dataclass(frozen=True)
+class ModelSummary(Stored):
+    controls: int
+    smallest_p_value: float
+    relations: list[str]
+    relation_weights: list[list[float]]  # by layer, then by relation
+    parameters: list[int]  # of the encoder, and of the autoencoder
+    pretraining_r2: list[float]  # per region, and per scan
+    history: Mapping[str, list[float]]  # loss per epoch, by stage
+    settings: Mapping[str, Any]  # by option, as the model was trained
+    sites: int
+
+
+@dataclass(frozen=True)
+class NormativeSummary(Stored):
+    trial: Trial | None
+    trained: bool
+    covariates: list[str]
+    baseline: list[bool]  # per session: whether it is the one compared across people
+    permutations: int
+    model: ModelSummary | None = None
+    in_sample: bool = False  # whether a saved model was trained on some of these people
+    trained_on: list[str] = field(default_factory=list)
