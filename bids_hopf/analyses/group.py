@@ -1,5 +1,6 @@
 """The group level: assemble the cohort, run one analysis, write its report."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from pkgutil import resolve_name
@@ -27,12 +28,15 @@ class Analysis:
         Takes a `FinishedResults`, a `Brain` and a `Gallery`; gives findings and sections.
     sections
         The fields of `Call` that hold its own settings.
+    keeps_tasks_apart
+        Whether it may be given runs of several tasks.
     """
 
     run: str
     report: str
     title: str
     sections: tuple[str, ...]
+    keeps_tasks_apart: Callable[[Call], bool] = lambda _: False
 
 
 ANALYSES = {
@@ -47,12 +51,14 @@ ANALYSES = {
         report="bids_hopf.reports.compare:compare_report",
         title="Comparison",
         sections=("compare",),
+        keeps_tasks_apart=lambda _: True,
     ),
     "decode": Analysis(
         run="bids_hopf.analyses.decode.run:run_decoding",
         report="bids_hopf.reports.decoding:decoding_report",
         title="Decoding",
         sections=("decoding",),
+        keeps_tasks_apart=lambda call: call.decoding.target == "task",
     ),
 }
 
@@ -80,12 +86,13 @@ def run_group_level(call: Call) -> int:
 
 
 def _analyse(call: Call, name: str) -> None:
-    cohort = assemble(call)
+    analysis = ANALYSES[call.group.analysis]
+    cohort = assemble(call, several_tasks=analysis.keeps_tasks_apart(call))
     if not call.execution.dry_run:
         (call.output_dir / "logs").mkdir(exist_ok=True)
         log_to_folder(call.output_dir / "logs", "group")
     results = GroupResults(call.output_dir, name, header=_header(call, cohort), notes=cohort.notes)
-    resolve_name(ANALYSES[call.group.analysis].run)(call, cohort, results)
+    resolve_name(analysis.run)(call, cohort, results)
     if not call.execution.dry_run:
         write_citation(call.output_dir, cohort.records)
 

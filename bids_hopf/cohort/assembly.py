@@ -26,8 +26,8 @@ _REMEDIES = {
 }
 
 
-def assemble(call: Call) -> Cohort:
-    """The included runs in OUTPUT that the call selects. They may be of several tasks."""
+def assemble(call: Call, several_tasks: bool = False) -> Cohort:
+    """The included runs in OUTPUT that the call selects."""
     output_dir, chosen = call.output_dir, selector(call.selection)
     check_output(output_dir)
     found = (
@@ -61,6 +61,8 @@ def assemble(call: Call) -> Cohort:
     )
     atlas = layout.read_atlas(output_dir, included[0].atlas)
     cohort = where(Cohort(tuple(included), atlas, phenotypes), call.group.where)
+    if not several_tasks:
+        cohort.require_one_task()
     ordered, unordered = in_time_order(list(cohort.records), phenotypes)
     method = _common_method(ordered, atlas)
     cohort = replace(cohort, records=tuple(ordered), method=method, unordered=tuple(unordered))

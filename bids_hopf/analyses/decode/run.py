@@ -31,8 +31,6 @@ _MOST_CLASSES = 20
 
 
 def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
-    if call.decoding.target != "task":
-        cohort.require_one_task()
     if call.group.model:
         return _apply_saved(call, cohort, results)
     settings = call.decoding

@@ -30,7 +30,6 @@ from bids_hopf.store.group_results import GroupResults
 
 def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
-    cohort.require_one_task()
     with_trial = study.wants_trial(settings)
     choose_device(group.device)  # fails now, rather than after reading every scan
     circuit = (
