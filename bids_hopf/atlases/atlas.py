@@ -1,11 +1,11 @@
 """An atlas: its regions, and a label file per space."""
 
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from bids_hopf.basics.anatomy import side_of
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.regions import Regions
 from bids_hopf.errors import InputError, some
@@ -70,12 +70,9 @@ def centroids(path: Path, indices: tuple[int, ...], names: list[str]) -> Array:
 
 
 def _check_hemispheres(names: list[str], coordinates: Array, path: Path) -> None:
-    sides = []
-    for words in ({"l", "lh", "left"}, {"r", "rh", "right"}):
-        named = [bool(words & set(re.split(r"[\W_]+", name.lower()))) for name in names]
-        x = coordinates[named, 0]
-        sides.append(x[np.isfinite(x)])
-    if sides[0].size and sides[1].size and np.median(sides[0]) > np.median(sides[1]):
+    x, sides = coordinates[:, 0], np.array([side_of(name) for name in names])
+    left, right = (x[(sides == side) & np.isfinite(x)] for side in ("left", "right"))
+    if left.size and right.size and np.median(left) > np.median(right):
         raise InputError(
             f"In {path}, the regions named left lie to the right of those named right. "
             "The image is mirrored or its table is wrong: correct one of them."

@@ -8,6 +8,9 @@ from pathlib import Path
 Entities = dict[str, str]
 # The same acquisition, written another way.
 REPRESENTATION = ("space", "cohort", "res", "den")
+# These tell one time in the scanner from another. Any other entity, known or not, describes what
+# was done to the data afterwards.
+_ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run", "chunk")
 
 
 def parse(name: str) -> tuple[Entities, str, str]:
@@ -23,6 +26,19 @@ def stem(entities: Entities) -> str:
 
 def without(entities: Entities, *keys: str) -> Entities:
     return {key: value for key, value in entities.items() if key not in keys}
+
+
+def acquisition(entities: Entities) -> str:
+    """The same for all versions of one scan, whatever their ``desc``, ``rec`` or ``reg``."""
+    return stem({key: entities[key] for key in _ACQUISITION if key in entities})
+
+
+def template(entities: Entities) -> str | None:
+    """The space with its cohort, as in ``MNIInfant+2``, whichever way the name writes that."""
+    space = entities.get("space") or entities.get("tpl")
+    if space and "cohort" in entities and "+" not in space:
+        return f"{space}+{entities['cohort']}"
+    return space
 
 
 def bare(label: str, entity: str) -> str:
@@ -49,8 +65,9 @@ def inherited(
 
 @lru_cache(maxsize=64)
 def _listing(
-    folder: Path, _: int, suffix: str, extensions: tuple[str, ...]
+    folder: Path, modified_ns: int, suffix: str, extensions: tuple[str, ...]
 ) -> list[tuple[str, Entities]]:
+    """``modified_ns`` only keeps the cache from outliving a change to the folder."""
     endings = tuple(suffix + extension for extension in extensions)
     names = [name for name in os.listdir(folder) if name.endswith(endings)]  # noqa: PTH208
     parsed = [(name, parse(name)) for name in sorted(names) if not name.startswith(".")]

@@ -1,12 +1,13 @@
 """Listing a dataset's functional files with pybids, and choosing among them."""
 
+import json
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bids_hopf.basics.files import read_json
-from bids_hopf.basics.names import Entities, bare, parse
+from bids_hopf.basics.names import Entities, acquisition, bare, parse
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Selection
@@ -96,6 +97,21 @@ def require_scans(found: list[Entities], source: Source, selection: Selection) -
             f"{source.root} has no {source.kind} scans that match. Check --input-type, "
             "--session-label, --task-id and --bids-filter-file."
         )
+
+
+def require_one_version(found: Iterable[Entities], folder: Path) -> None:
+    """Refuse two versions of one acquisition, which would otherwise be pooled as two runs."""
+    first: dict[str, Entities] = {}
+    for entities in found:
+        other = first.setdefault(acquisition(entities), entities)
+        if keys := sorted({key for key, _ in other.items() ^ entities.items()}):
+            versions = [{key: one.get(key) for key in keys} for one in (other, entities)]
+            choices = " or ".join(json.dumps({"bold": version}) for version in versions)
+            raise InputError(
+                f"{folder} has several versions of {acquisition(entities)}, which differ in "
+                f"{some(keys)}. Choose one with a --bids-filter-file that holds {choices}. If "
+                "they are separate scans, tell them apart with run- in their names."
+            )
 
 
 def is_region_series(name: str) -> bool:
