@@ -53,7 +53,10 @@ def func_folder(root: Path, entities: Entities) -> Path:
 def inherited(
     root: Path, entities: Entities, suffix: str, extensions: tuple[str, ...]
 ) -> list[Path]:
-    """The files that apply to these entities by BIDS inheritance, the most specific last."""
+    """The files that apply to these entities by BIDS inheritance, the most specific last.
+
+    Of two that are as specific, the one with the earlier of ``extensions`` comes last.
+    """
     func = func_folder(root, entities)
     found = []
     for folder in (*reversed(func.parents[: len(func.parts) - len(root.parts)]), func):
@@ -69,7 +72,11 @@ def _listing(
 ) -> list[tuple[str, Entities]]:
     """``modified_ns`` only keeps the cache from outliving a change to the folder."""
     endings = tuple(suffix + extension for extension in extensions)
-    names = [name for name in os.listdir(folder) if name.endswith(endings)]  # noqa: PTH208
-    parsed = [(name, parse(name)) for name in sorted(names) if not name.startswith(".")]
-    files = [(name, entities) for name, (entities, own, _) in parsed if own == suffix]
-    return sorted(files, key=lambda file: len(file[1]))
+    files = []
+    for name in sorted(os.listdir(folder)):  # noqa: PTH208
+        # The skipped ones are what macOS and an open workbook leave beside a file.
+        if name.endswith(endings) and not name.startswith((".", "~$")):
+            entities, own_suffix, extension = parse(name)
+            if own_suffix == suffix and extension in extensions:
+                files.append((len(entities), -extensions.index(extension), name, entities))
+    return [(name, entities) for _, _, name, entities in sorted(files)]

@@ -1,7 +1,6 @@
 """Tables as people save them, in; plain BIDS TSV, out."""
 
-import csv
-import io
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,14 +12,15 @@ from typing import Any
 import numpy as np
 
 from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.files import read_text, require, write_text
+from bids_hopf.basics.files import read_text, write_text
+from bids_hopf.basics.missing_codes import as_number, describe_codes, find_codes
+from bids_hopf.basics.progress import LOGGER
+from bids_hopf.basics.table_files import read_rows
 from bids_hopf.errors import InputError, some
-from bids_hopf.settings.limits import MAX_TABLE_BYTES
 
 MISSING = "n/a"
 _MISSING_SPELLINGS = {"", MISSING, "na", "nan", "null", "#n/a", "n.a."}
 _FORMULA = re.compile(r"[=+@]|-(?![\d.]*$)")
-_HEADER_SEARCH_ROWS = 30
 
 
 def column_key(name: str) -> str:
@@ -52,6 +52,8 @@ def as_written(cell: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """A header and rows of text, as a file has them."""
+
     path: Path
     header: list[str]
     rows: list[list[str]]
@@ -70,6 +72,7 @@ class Table:
         return None
 
     def text(self, *names: str) -> list[str | None]:
+        """The first of these columns that the table has. None where a cell is empty or n/a."""
         found = self.find(*names)
         if found is None:
             raise InputError(
@@ -82,12 +85,23 @@ class Table:
     def numbers(self, *names: str) -> Array:
         return parse_numbers(self.text(*names), f"{self.path}, column {names[0]}")
 
+    def known_text(self, *names: str) -> list[str | None]:
+        """As `text`, for a column that people fill in: a code such as -9999 is None too."""
+        cells = self.text(*names)
+        if codes := find_codes(cells):
+            LOGGER.warning(describe_codes(f"{self.path}, column {self.find(*names)}", codes))
+        return [None if cell in codes else cell for cell in cells]
+
+    def known_numbers(self, *names: str) -> Array:
+        return parse_numbers(self.known_text(*names), f"{self.path}, column {names[0]}")
+
     def matrix(self) -> Array:
+        """``(rows, columns)``. No number is taken for a code."""
         try:
-            return np.array([[c if c != MISSING else "nan" for c in r] for r in self.rows], float)
+            values = np.array([[c if c != MISSING else "nan" for c in r] for r in self.rows], float)
         except ValueError:
-            cells = [_text(cell) for row in self.rows for cell in row]
-            return parse_numbers(cells, str(self.path)).reshape(len(self.rows), -1)
+            values = parse_numbers([_text(c) for row in self.rows for c in row], str(self.path))
+        return values.reshape(len(self.rows), len(self.header))
 
 
 def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
@@ -100,34 +114,28 @@ def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
         )
     values = np.full(len(cells), np.nan)
     for position, cell in enumerate(cells):
-        try:
-            if cell is not None:
-                values[position] = float(cell.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
-        except ValueError:
-            raise InputError(
-                f"{where}: {cell!r} is not a number. Correct it, or write n/a."
-            ) from None
+        if cell is not None:
+            values[position] = number = as_number(cell)
+            if math.isnan(number) and cell.lower() != "-nan":
+                raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.")
     if np.isinf(values).any():
         raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
     return values
 
 
 def read_table(path: Path, known: Iterable[str] = ()) -> Table:
-    """Read tab-, comma- or semicolon-separated text.
+    """Read tab-, comma- or semicolon-separated text, or a sheet of a workbook.
 
     The header is the first row that names one of the ``known`` columns, so a title above it is
     skipped. Without such a row it is the first.
     """
-    if require(path).stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"{path} is over the limit of {MAX_TABLE_BYTES >> 20} MB for a table.")
-    lines = io.StringIO(read_text(path)).readlines()
-    try:
-        start, separator = _find_header(lines[:_HEADER_SEARCH_ROWS], {column_key(k) for k in known})
-        reader = csv.reader(lines[start:], delimiter=separator, skipinitialspace=True, strict=True)
-        header = [_text(cell) or cell.strip() for cell in next(reader, [])]
-        numbered = [(start + reader.line_num, row) for row in reader]
-    except csv.Error as error:
-        raise InputError(f"{path} is not a readable table ({error}). Check its quotes.") from None
+    keys = {column_key(name) for name in known}
+
+    def count_known(cells: Sequence[str]) -> int:
+        return len(keys.intersection(column_key(_text(c) or "") for c in cells)) if keys else 0
+
+    numbered = read_rows(path, count_known)
+    header = [_text(cell) or cell.strip() for cell in numbered.pop(0)[1]] if numbered else []
     while header and not header[-1]:
         header.pop()
     if not header:
@@ -145,31 +153,21 @@ def read_table(path: Path, known: Iterable[str] = ()) -> Table:
     return Table(path, header, [row[:width] for _, row in filled], [n for n, _ in filled], inner)
 
 
-def _find_header(lines: list[str], known: set[str]) -> tuple[int, str]:
-    """The header's line and separator: the split with most known names, then with most cells."""
-    candidates = []
-    for number, line in enumerate(lines):
-        for separator in "\t,;" if line.strip(" \t,;\n") else "":
-            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            hits = len(known.intersection(column_key(_text(cell) or "") for cell in cells))
-            candidates.append((hits, -number, len(cells), -ord(separator)))
-    _, number, _, code = max(candidates, default=(0, 0, 0, -ord("\t")))
-    return -number, chr(-code)
-
-
 def _cell(value: Any) -> str:
-    if value is None or value != value:
+    if value is None or value != value:  # NaN of any float type
         return MISSING
     if isinstance(value, float | np.floating):
         return f"{value:.7g}"
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
     text = " ".join(str(value).splitlines()).replace("\t", " ") or MISSING
-    text = "'" + text if _FORMULA.match(text) else text
+    if _FORMULA.match(text):
+        text = "'" + text
     return '"' + text.replace('"', '""') + '"' if '"' in text else text
 
 
 def write_table(path: Path, columns: Mapping[str, Any]) -> Path:
+    """BIDS TSV: None and NaN are n/a, and text never becomes a spreadsheet's formula."""
     text_cell = cache(_cell)  # names repeat down long tables
     cells = [
         [text_cell(v) if isinstance(v, str) else _cell(v) for v in (name, *values)]
@@ -185,7 +183,8 @@ def write_matrix(path: Path, values: Array, names: Sequence[str], square: bool =
     labels = [_cell(name) for name in names]
     if square:
         rows = [f"{label}\t{row}" for label, row in zip(labels, rows, strict=True)]
-    return write_text(path, "\n".join(["\t".join(["Node"] * square + labels), *rows, ""]))
+        labels = ["Node", *labels]
+    return write_text(path, "\n".join(["\t".join(labels), *rows, ""]))
 
 
 def read_matrix(path: Path, square: bool = False) -> Array:

@@ -157,7 +157,7 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
 
 def read_confounds(path: Path) -> dict[str, Array]:
     table = read_table(path, (*MOTION, FD_COLUMN))
-    values = table.matrix().reshape(len(table.rows), len(table.header))
+    values = table.matrix()
     # Nothing precedes the first frame, so it has not changed.
     first_is_zero = np.array(["derivative1" in name.lower() for name in table.header])
     values[:1] = np.where(first_is_zero & np.isnan(values[:1]), 0, values[:1])

@@ -1,150 +1,126 @@
-"""What the participants, sessions, scans and events tables say about a run."""
+"""What the participants, sessions, scans, phenotype and events tables say about a run."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+from itertools import combinations
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.dates import parse_dates
+from bids_hopf.basics.missing_codes import describe_codes, find_codes
+from bids_hopf.basics.progress import LOGGER
+from bids_hopf.basics.table_files import EXTENSIONS
 from bids_hopf.basics.tables import Table, column_key, parse_numbers, read_table, same_label
 from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.events import Event as Event
+from bids_hopf.inputs.events import read_events as read_events
+from bids_hopf.inputs.person_tables import (
+    PARTICIPANT,
+    SESSION,
+    PersonTable,
+    Row,
+    as_a_number_is_saved,
+    for_session,
+    label_key,
+    rows_of,
+)
 
-_PARTICIPANT = ("participant_id", "participant", "subject_id", "subject", "sub")
-_SESSION = ("session_id", "session", "ses")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 _SEXES = {"f": "female", "m": "male"}
-Row = dict[str, str | None]
-
-
-def _rows(table: Table) -> list[Row]:
-    header = [name for name in table.header if name]
-    keys = [column_key(name) for name in header]
-    if len(set(keys)) < len(keys):
-        repeated = {name for name, key in zip(header, keys, strict=True) if keys.count(key) > 1}
-        raise InputError(f"{table.path} repeats the column {some(repeated)}. Rename or remove one.")
-    return [
-        dict(zip(keys, cells, strict=True)) for cells in zip(*map(table.text, header), strict=True)
-    ]
+_IDENTIFIERS = (*PARTICIPANT, *SESSION, "filename")  # 999 is a person there, and not a code
 
 
 class Phenotypes:
-    """``roots`` are the datasets to look in, in order of preference."""
+    """The tables that describe a study's people, sessions and scans.
 
-    def __init__(self, roots: Sequence[Path], participants_file: Path | None) -> None:
+    Parameters
+    ----------
+    roots
+        The datasets to look in, in order of preference.
+    participants_file
+        In place of their participants table.
+    participants
+        Labels of people with scans, besides those with a folder in ``roots``. IDs that lost their
+        leading zeros are matched to them.
+
+    Attributes
+    ----------
+    notes : list of str
+        What was read otherwise than it is written, such as a code for a missing value. Each is
+        also logged as a warning.
+    """
+
+    def __init__(
+        self,
+        roots: Sequence[Path],
+        participants_file: Path | None,
+        participants: Iterable[str] = (),
+    ) -> None:
         self.roots = list(roots)
-        tables = (root / f"participants{e}" for root in roots for e in (".tsv", ".csv"))
+        self.notes: list[str] = []
+        tables = (root / f"participants{ending}" for root in roots for ending in EXTENSIONS)
         self.path = participants_file or next(
-            (p for p in tables if p.is_symlink() or p.exists()), None
+            (path for path in tables if path.is_symlink() or path.exists()), None
         )
-        self._rows: dict[tuple[str, str | None], Row] = {}
+        folders = [folder.name for root in roots for folder in root.glob("sub-*/")]
+        self._scanned = {self.key(label) for label in (*participants, *folders)}
         self._merged: dict[str, Row] = {}
-        self._tables: dict[str, list[Row]] = {}
-        self.listed: dict[str, str] = {}  # as spelled in the table, by key
-        if self.path:
-            self._add(read_table(self.path, _PARTICIPANT))
-
-    def _add(self, table: Table) -> None:
-        sessions = table.text(*_SESSION) if table.find(*_SESSION) else [None] * len(table.rows)
-        for line, person, session, row in zip(
-            table.lines, table.text(*_PARTICIPANT), sessions, _rows(table), strict=True
-        ):
-            if person is None:
-                raise InputError(
-                    f"{table.path}, line {line}: no participant_id. Fill it in, or delete the row."
-                )
-            key = self.key(person), session and names.bare(session, "ses").casefold()
-            self.listed[key[0]] = person
-            if self._rows.setdefault(key, row) != row:
-                raise InputError(
-                    f"{table.path}, line {line}: {person} is listed twice with different values. "
-                    "Keep one row."
-                )
+        self._tables: dict[Path, list[Row]] = {}  # sessions and scans tables, as they are needed
+        self._people = self._person_table(self.path) if self.path else None
+        if self._people and self._people.repeated:
+            line, person = self._people.repeated[0]
+            raise InputError(
+                f"{self.path}, line {line}: {person} is listed twice with different values. "
+                "Keep one row."
+            )
+        self.listed = self._people.listed if self._people else {}  # as spelled, by key
 
     @staticmethod
     def key(participant: str) -> str:
-        return names.bare(participant, "sub").casefold()
-
-    def about(self, entities: names.Entities) -> Row:
-        """The more specific table wins."""
-        name = names.stem(entities)
-        if name not in self._merged:
-            person, session = entities["sub"].casefold(), entities.get("ses", "").casefold()
-            own = self._rows.get((person, None), {}) | self._rows.get((person, session), {})
-            # Columns such as BDI_ses-pre stand for BDI in that session.
-            ending = f"_ses-{session}"
-            own |= {k.removesuffix(ending): v for k, v in own.items() if k.endswith(ending)}
-            for row in (*self._session_rows(entities), *self._scan_rows(entities)):
-                own |= {k: v for k, v in row.items() if v is not None or k not in own}
-            self._merged[name] = own
-        return self._merged[name]
-
-    def _applicable(self, entities: names.Entities, suffix: str) -> Path | None:
-        found = (names.inherited(root, entities, suffix, (".csv", ".tsv")) for root in self.roots)
-        return next((files[-1] for files in found if files), None)
-
-    def _table_rows(self, path: Path, known: Sequence[str]) -> list[Row]:
-        if str(path) not in self._tables:
-            table = read_table(path, known)
-            ids = table.text(*known)
-            self._tables[str(path)] = [
-                row | {"": i} for row, i in zip(_rows(table), ids, strict=True)
-            ]
-        return self._tables[str(path)]
-
-    def _session_rows(self, entities: names.Entities) -> list[Row]:
-        path = self._applicable(entities, "sessions") if "ses" in entities else None
-        rows = [
-            row
-            for row in (self._table_rows(path, _SESSION) if path else ())
-            if names.bare(row[""] or "", "ses").casefold() == entities["ses"].casefold()
-            if self.key(row.get("participant_id") or entities["sub"]) == self.key(entities["sub"])
-        ]
-        if any(row != rows[0] for row in rows):
-            raise InputError(
-                f"{path} has several rows for sub-{entities['sub']}, ses-{entities['ses']}. "
-                "Keep one, with its participant_id if the table covers several people."
-            )
-        return rows
-
-    def _scan_rows(self, entities: names.Entities) -> list[Row]:
-        path, matches = self._applicable(entities, "scans"), []
-        for row in self._table_rows(path, ("filename",)) if path else ():
-            own, suffix, _ = names.parse(Path(row[""] or "").name)
-            own = names.without(own, "echo", "part", "atlas", "stat")
-            if suffix in ("bold", "timeseries") and own.items() <= entities.items():
-                matches.append(row)
-        return matches
+        return label_key(participant, "sub")
 
     def column(self, name: str, runs: Sequence[names.Entities]) -> list[str | None] | None:
-        """A value per run, or None if no table has this column."""
-        rows = [self.about(entities) for entities in runs]
-        if not any(column_key(name) in row for row in (*rows, *self._rows.values())):
+        """A value per run, or None if no table has this column. Missing-value codes are None."""
+        key, rows = column_key(name), [self.about(entities) for entities in runs]
+        everyone = self._people.rows if self._people else []
+        if any(key in row for row in (*rows, *everyone)):
+            values = [row.get(key) for row in rows]
+        elif found := self._instrument_with(key):
+            table, key = found
+            values, everyone = [table.value(key, run) for run in runs], table.rows
+        else:
             return None
-        return [row.get(column_key(name)) for row in rows]
+        if key in _IDENTIFIERS:
+            return values
+        # Judged on the whole table, so that the choice of runs does not change what a cell means.
+        codes = find_codes([*values, *(row.get(key) for row in everyone)], short_too=True)
+        if used := codes.intersection(values):
+            self._note(describe_codes(self._where(name), used))
+        return [None if value in codes else value for value in values]
 
     def required(self, name: str, runs: Sequence[names.Entities], option: str) -> list[str | None]:
+        """As `column`, but the lack of the column is a mistake in ``option``."""
         values = self.column(name, runs)
-        if values is None and self.path is None:
+        if values is not None:
+            return values
+        if self._people is None:
             raise InputError(
                 f"{self.roots[0]} has no participants.tsv for {option} {name}. Give "
                 "--participants-file."
             )
-        if values is None:
-            known = next(iter(self._rows.values()), {})
-            raise InputError(
-                f"{self.path} has no column {name}; it has {some(known, 20) or 'no rows'}. "
-                f"Correct {option}."
-            )
-        return values
+        raise InputError(
+            f"{self.path} has no column {name}; it has {some(self._people.columns, 20)}. "
+            f"Correct {option}."
+        )
 
     def numbers(self, name: str, values: Sequence[str | None]) -> Array:
-        holders = [
-            path for path, rows in self._tables.items() if rows and column_key(name) in rows[0]
-        ]
-        return parse_numbers(values, f"{some(holders, 2) or self.path}, column {name}")
+        return parse_numbers(values, self._where(name))
 
     def typed(self, name: str, values: Sequence[str | None]) -> list[float | str | None]:
         """Numbers if most values are numbers, and otherwise categories in one spelling."""
@@ -156,24 +132,133 @@ class Phenotypes:
         aliases = _SEXES if column_key(name) in ("sex", "gender") else {}
         return [value and aliases.get(same_label(value), same_label(value)) for value in values]
 
+    def acquisition_times(self, runs: Sequence[names.Entities]) -> list[datetime | None]:
+        """Each run's ``acq_time``, without a time zone. An ambiguous date is refused."""
+        values = self.column("acq_time", runs) or [None] * len(runs)
+        return parse_dates(values, self._where("acq_time"))
+
     def events(self, entities: names.Entities) -> Table | None:
         path = self._applicable(entities, "events")
         return read_table(path, ("onset", "duration")) if path else None
 
+    def about(self, entities: names.Entities) -> Row:
+        """The cells as written. The more specific table wins."""
+        name = names.stem(entities)
+        if name not in self._merged:
+            own: Row = {}
+            for rows in self._people.about(entities) if self._people else ():
+                own |= rows[0] if rows else {}
+            # Columns such as BDI_ses-pre stand for BDI in that session.
+            ending = f"_ses-{entities.get('ses', '').casefold()}"
+            own |= {k.removesuffix(ending): v for k, v in own.items() if k.endswith(ending)}
+            for row in (*self._session_rows(entities), *self._scan_rows(entities)):
+                own |= {k: v for k, v in row.items() if v is not None or k not in own}
+            self._merged[name] = own
+        return self._merged[name]
 
-@dataclass(frozen=True)
-class Event:
-    onset_s: float
-    duration_s: float
-    label: str | None
+    def _note(self, message: str) -> None:
+        if message not in self.notes:
+            LOGGER.warning(message)
+            self.notes.append(message)
 
+    def _where(self, name: str) -> str:
+        """The files that hold a column, for a message."""
+        key = column_key(name)
+        holders = [path for path, rows in self._tables.items() if rows and key in rows[0]]
+        if self._people and key in self._people.columns:
+            holders.insert(0, self._people.path)
+        if not holders and (found := self._instrument_with(key)):
+            holders = [found[0].path]
+        return f"{some(holders, 2) or self.path}, column {name}"
 
-def read_events(table: Table, column: str | None) -> list[Event]:
-    onsets, durations = table.numbers("onset"), table.numbers("duration")
-    labels = table.text(column) if column and table.find(column) else [None] * len(onsets)
-    for line, onset in zip(table.lines, onsets, strict=True):
-        if np.isnan(onset):
-            raise InputError(
-                f"{table.path}, line {line}: no onset. Give it in seconds, or delete the row."
+    def _person_table(self, path: Path) -> PersonTable:
+        table = PersonTable(path, self._scanned)
+        if table.restored:
+            matches = [f"{key} as sub-{person}" for key, person in table.restored.items()]
+            self._note(
+                f"IDs in {path} differ from the scans' in their leading zeros, which spreadsheets "
+                f"drop. Read {some(matches, 3)}."
             )
-    return sorted(map(Event, onsets, durations, labels), key=lambda event: event.onset_s)
+        return table
+
+    @cached_property
+    def _instruments(self) -> list[PersonTable]:
+        """The tables in ``phenotype/``. One that is not understood must not stop every analysis."""
+        paths: dict[str, Path] = {}
+        for root in self.roots:
+            for ending in EXTENSIONS:
+                for path in sorted(root.glob(f"phenotype/[!.~]*{ending}")):
+                    paths.setdefault(path.stem, path)
+        tables = []
+        for path in paths.values():
+            try:
+                tables.append(self._person_table(path))
+            except InputError as error:
+                self._note(f"{error} Until then that table is not used.")
+        return tables
+
+    def _instrument_with(self, key: str) -> tuple[PersonTable, str] | None:
+        """The table and its column. ``bdi.total`` is the column total of phenotype/bdi.tsv."""
+        found = [
+            (table, column)
+            for table in self._instruments
+            for column in table.columns
+            if key in (column, f"{column_key(table.path.stem)}.{column}")
+            if column not in _IDENTIFIERS
+        ]
+        if len(found) > 1 and not _agree([table for table, _ in found], key):
+            choices = [f"{table.path.stem}.{column}" for table, column in found]
+            raise InputError(
+                f"{some([table.path for table, _ in found])} give different values of {key}. Name "
+                f"it as one of {some(choices)}, or put the column in participants.tsv."
+            )
+        return max(found, key=lambda pair: len(pair[0].listed), default=None)
+
+    def _applicable(self, entities: names.Entities, suffix: str) -> Path | None:
+        for root in self.roots:
+            if files := names.inherited(root, entities, suffix, EXTENSIONS):
+                return files[-1]
+        return None
+
+    def _rows_at(self, path: Path | None, identifier: Sequence[str]) -> list[Row]:
+        """Each has its ``identifier`` column under the first of these spellings."""
+        if path and path not in self._tables:
+            table = read_table(path, identifier)
+            rows = zip(rows_of(table), table.text(*identifier), strict=True)
+            self._tables[path] = [row | {identifier[0]: label} for row, label in rows]
+        return self._tables[path] if path else []
+
+    def _session_rows(self, entities: names.Entities) -> list[Row]:
+        path = self._applicable(entities, "sessions") if "ses" in entities else None
+        person, by_session = self.key(entities["sub"]), defaultdict(list)
+        shortened = as_a_number_is_saved(person)
+        spellings = {person} if shortened in self._scanned else {person, shortened}
+        for row in self._rows_at(path, SESSION):
+            if self.key(row.get("participant_id") or person) in spellings:
+                by_session[label_key(row["session_id"] or "", "ses")].append(row)
+        rows = for_session(by_session, entities.get("ses", "").casefold())
+        if any(row != rows[0] for row in rows):
+            raise InputError(
+                f"{path} has several rows for sub-{entities['sub']}, ses-{entities['ses']}. "
+                "Keep one, with its participant_id if the table covers several people."
+            )
+        return rows
+
+    def _scan_rows(self, entities: names.Entities) -> list[Row]:
+        matches = []
+        for row in self._rows_at(self._applicable(entities, "scans"), ("filename",)):
+            # A Windows path is split at either kind of slash.
+            own, suffix, _ = names.parse(PureWindowsPath(row["filename"] or "").name)
+            own = names.without(own, "echo", "part", "atlas", "stat")
+            if suffix in ("bold", "timeseries") and own.items() <= entities.items():
+                matches.append(row)
+        return matches
+
+
+def _agree(tables: list[PersonTable], key: str) -> bool:
+    """Instruments often each repeat a column such as sex."""
+    for one, other in combinations(tables, 2):
+        shared = one.listed.keys() & other.listed.keys()
+        if not shared or any(one.values(key, p) != other.values(key, p) for p in shared):
+            return False
+    return True

@@ -1,8 +1,13 @@
+from datetime import datetime
+
 import numpy as np
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bids_hopf.basics.dates import parse_dates
+from bids_hopf.basics.missing_codes import find_codes
 from bids_hopf.basics.tables import read_matrix, read_table, write_matrix, write_table
 from bids_hopf.errors import InputError
 
@@ -51,7 +56,7 @@ def test_a_table_reads_the_same_however_it_was_saved(
         (b"id\tx\na\t89+\n", "'89\\+' is not a number"),
         (b"id,x\na,1,5\n", "line 2: 3 cells"),
         (b"id\tx\tx\na\t1\t2\n", "two columns"),
-        ("id\tx\n".encode("utf-16"), "UTF-8"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(99), "not a text table"),
         (b"", "empty"),
         (b"id\tx\na\tinf\n", "infinite"),
     ],
@@ -72,3 +77,86 @@ def test_a_matrix_keeps_its_gaps(tmp_path):
     path = write_matrix(tmp_path / "m.tsv", values, ["banana", "a b"], square=True)
     assert path.read_text().splitlines()[:2] == ["Node\tbanana\ta b", "banana\t1.5\tn/a"]
     np.testing.assert_array_equal(read_matrix(path, square=True), values)
+
+
+@given(
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    cells=st.lists(st.sampled_from(["contrôle", "Größe", "€", "±", "à refaire", "a"]), min_size=1),
+)
+def test_windows_encodings_give_the_same_text(tmp_path_factory, encoding, cells):
+    path = tmp_path_factory.mktemp("t") / "t.csv"
+    path.write_text("id,x\n" + "".join(f"1,{cell}\n" for cell in cells), encoding=encoding)
+    assert read_table(path, ["id"]).text("x") == cells
+
+
+def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet()
+    for row in (["Wave 2"], [], ["id", "x", "day"], ["01", 0.1, datetime(2021, 2, 3)], [7]):
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    table = read_table(tmp_path / "t.xlsx", ["id"])
+    assert table.rows == [["01", "0.1", "2021-02-03T00:00:00"], ["7", "", ""]]
+    (tmp_path / "t.xlsx").write_text("id,x")
+    with pytest.raises(InputError, match="not a readable workbook"):
+        read_table(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("column", "codes"),
+    [
+        ("20 35 60 -9999", "-9999"),
+        ("20 35 60 999.0 . -9", "999.0 . -9"),
+        ("20 35 60 -1", "-1"),
+        ("0 12 40 99", "99"),
+        ("0 800 50000 -999", "-999"),
+        ("1200000 1500000 9999", "9999"),
+        ("F M 999 ? -9", "999 ? -9"),
+        ("85 99 120 999", "999"),
+        ("110 112 99", ""),
+        ("450 999 820", ""),
+        ("-12 -9 -1 4", ""),
+        ("-1 1", ""),
+        ("20 35 +999", ""),
+    ],
+)
+def test_a_code_is_missing_only_where_it_stands_apart(column, codes):
+    assert find_codes(column.split(), short_too=True) == set(codes.split())
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("2021-11-23T10:00:00", "2021-02-03T09:30:00"),
+        ("2021-11-23T11:00:00+01:00", "2021-02-03T09:30:00Z"),
+        ("11/23/2021 10:00", "2/3/2021 9:30"),
+        ("11/23/21 10:00 AM", "2/3/21 9:30 AM"),
+        ("23/11/2021 10:00", "03/02/2021 09:30"),
+        ("23.11.2021 10:00", "3.2.2021 9:30"),
+        ("23-Nov-21 10:00", "03-Feb-21 9:30"),
+        ("November 23, 2021 10:00", "Feb 3 2021 9:30"),
+        ("2021/11/23 10:00", "20210203 0930"),
+        ("44523.4166666667", "44230,3958333333"),
+    ],
+)
+def test_dates_read_the_same_however_they_were_saved(cells):
+    *found, absent, time_alone = parse_dates([*cells, None, "10:00"], "here")
+    expected = [datetime(2021, 11, 23, 10), datetime(2021, 2, 3, 9, 30)]
+    assert all(abs(a - b).total_seconds() < 1 for a, b in zip(found, expected, strict=True))
+    assert absent is time_alone is None
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/02/2024", "03/04/2024"], "which number of '01/02/2024' is the day"),
+        (["21-11-23"], "which number"),
+        (["11/23/2021", "23/11/2021"], "different orders"),
+        (["Nov 2021"], "not a whole date"),
+        (["31/02/2021"], "not a whole date"),
+    ],
+)
+def test_an_ambiguous_date_is_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        parse_dates(cells, "here")
