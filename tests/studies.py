@@ -15,6 +15,7 @@ from bids_hopf.inputs.discovery import discover
 from bids_hopf.inputs.locate import locate
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.pipeline import process_run
+from bids_hopf.processing.survey import with_filters
 from bids_hopf.store import layout
 
 MNI = "MNI152NLin2009cAsym"
@@ -60,6 +61,7 @@ def participant(root, out, *options):
     job = Job.of(call, source, atlas)
     layout.create_dataset(out, {} if root == out else {"source": source.root, "raw": source.raw})
     layout.write_atlas(out, atlas, job.species)
+    job = with_filters(job, source, call, runs)
     return [process_run(one, job) for one in runs]
 
 

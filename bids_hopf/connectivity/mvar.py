@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.connectivity.lasso import select_by_bic
-from bids_hopf.signal.passband import InputBand, resolve_band
+from bids_hopf.signal.filter_search import resolve_band
+from bids_hopf.signal.passband import InputBand
 from bids_hopf.signal.regression import prepare
 
 _MIN_PAIRS = 20

@@ -10,8 +10,9 @@ from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import HUMAN
-from bids_hopf.signal.passband import InputBand, PassBand, resolve_band
-from bids_hopf.signal.regression import Prepared, prepare, removed_space
+from bids_hopf.signal.filter_search import resolve_band
+from bids_hopf.signal.passband import InputBand, PassBand
+from bids_hopf.signal.regression import Prepared, prepare, prepare_after, removed_space
 from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
 
 _MIN_COEFFICIENTS = 12
@@ -78,7 +79,9 @@ def fit_hopf(
     passband = resolve_band(data, tr_s, input_band)
     if estimator == "ukf":
         require_unfiltered(passband, tr_s)
-    band_hz = passband.clip(band_hz) if passband else band_hz
+    if passband:
+        band_hz = passband.clip(band_hz)
+        data = prepare_after(passband, series, tr_s, data.kept, confounds)
     spectrum = _spectrum_to_fit(data, tr_s, band_hz, passband) if data.usable.any() else None
     if spectrum is None:
         a, low, high, frequency, chi2 = np.full((5, data.usable.size), np.nan)

@@ -12,18 +12,15 @@ import numpy as np
 from scipy.special import chdtri
 
 from bids_hopf.basics.arrays import Array
+from bids_hopf.dynamics.priors import DAMPING, LOG_DAMPING, averaged_prior, learned_prior
 from bids_hopf.signal.spectrum import Spectrum, pool
 
-_DAMPING = np.geomspace(0.004, 3.0, 40)  # -a, in 1/s
-_LOG_DAMPING = np.log(_DAMPING)
 # Noise variance over the oscillator's. Real scans barely separate noise from damping, and
 # letting the level float costs reliability, so it moves only on strong evidence.
 _NOISE_LEVELS = (0.0, 0.04, 0.1, 0.2, 0.36, 0.6, 1.0, 2.0)
 _USUAL_NOISE = 0.1
 _EVIDENCE_TO_MOVE = 4.0
-_FASTEST_SHARED_HZ = 0.12
-_PRIOR_ITERATIONS = 30
-_PRIOR_PSEUDO_REGIONS = 3
+_NARROW_BAND_HZ = 0.2  # a band that ends under this tells too little to learn a prior of any shape
 _COEFFICIENTS_PER_MISFIT_BIN = 8
 
 
@@ -62,7 +59,10 @@ def fit_spectrum(
         peak = likelihood.max(axis=1)
         likelihood -= peak[:, None]
         np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
-        prior = _shared_prior(likelihood, frequencies, resolved)
+        if band_hz[1] < _NARROW_BAND_HZ:
+            prior = averaged_prior(likelihood, frequencies, resolved, independence)
+        else:
+            prior = learned_prior(likelihood, frequencies, resolved)
         return np.sum(np.log(likelihood @ prior) + peak, dtype=float), peak, likelihood, prior
 
     usual = level = _NOISE_LEVELS.index(_USUAL_NOISE)
@@ -76,12 +76,12 @@ def fit_spectrum(
 
     shape = (posterior @ oscillators + _NOISE_LEVELS[level] * white).T
     scale = np.average(spectrum.power / shape, axis=0, weights=spectrum.count)
-    joint = posterior.reshape(-1, _DAMPING.size, frequencies.size).astype(float)
+    joint = posterior.reshape(-1, DAMPING.size, frequencies.size).astype(float)
     damping = joint.sum(axis=2)
     gain_over_noise = peak - _log_likelihood(spectrum, white[None])[:, 0]
     return SpectralFit(
         # Averaged as a decay, so that the unresolved fast tail cannot dominate.
-        a=resolved * np.log(damping @ np.exp(-_DAMPING / resolved)),
+        a=resolved * np.log(damping @ np.exp(-DAMPING / resolved)),
         a_low=-_damping_quantile(damping, 0.975),
         a_high=-_damping_quantile(damping, 0.025),
         frequency_hz=joint.sum(axis=1) @ frequencies,
@@ -89,7 +89,7 @@ def fit_spectrum(
         expected_power=shape * scale,
         # The search over frequency acts like one more parameter.
         like_noise=2 * gain_over_noise < chdtri(3, 0.05),
-        at_bound=np.isin(damping.argmax(axis=1), (0, 1, _DAMPING.size - 2, _DAMPING.size - 1)),
+        at_bound=np.isin(damping.argmax(axis=1), (0, 1, DAMPING.size - 2, DAMPING.size - 1)),
     )
 
 
@@ -113,9 +113,9 @@ def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> 
     Counting slower power would let a peak outside the band pass any amount of noise as "usual".
     """
     lags_s = spectrum.lags_s
-    decay = np.exp(-np.minimum(_DAMPING[:, None, None] * lags_s, 40)).astype(np.float32)
+    decay = np.exp(-np.minimum(DAMPING[:, None, None] * lags_s, 40)).astype(np.float32)
     waves = np.cos(2 * np.pi * frequencies[:, None] * lags_s).astype(np.float32)
-    width_hz = _DAMPING[:, None] / (2 * np.pi)
+    width_hz = DAMPING[:, None] / (2 * np.pi)
     slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan(
         (frequencies - low_hz) / width_hz
     )
@@ -134,37 +134,10 @@ def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:
     return value
 
 
-def _shared_prior(likelihood: Array, frequencies: Array, resolved: float) -> Array:
-    """A prior on the grid, fitted to the regions by smoothed EM."""
-    widths = np.gradient(frequencies) / (1 + (frequencies / 0.08) ** 4)
-    widths /= widths.sum()
-    blur_a, blur_f = _blur(_LOG_DAMPING, 0.15), _blur(frequencies, 0.015)
-    # BOLD has no rhythm this fast, so such a peak must stand on its own region's evidence.
-    blur_f[frequencies > _FASTEST_SHARED_HZ] = 0
-    learned = len(likelihood) / (len(likelihood) + _PRIOR_PSEUDO_REGIONS)
-    start = 1 / (1 + (_DAMPING / resolved) ** 3)
-    prior = np.outer(start / start.sum(), widths).ravel().astype(np.float32)
-    for _ in range(_PRIOR_ITERATIONS):
-        mass = prior * ((1 / (likelihood @ prior)) @ likelihood) / len(likelihood)
-        mass = mass.reshape(_DAMPING.size, -1)
-        by_damping = mass.sum(axis=1)
-        smooth = np.outer(blur_a @ by_damping, blur_f @ mass.sum(axis=0)).ravel()
-        # A heavy-tailed share leaves room for the few regions that are unlike the rest.
-        tails = (1 + (_LOG_DAMPING - by_damping @ _LOG_DAMPING) ** 2 / 4) ** -2.5
-        wide = np.outer(tails / tails.sum(), widths).ravel()
-        prior = (learned * smooth + (1 - learned) * wide).astype(np.float32)
-    return prior
-
-
-def _blur(axis: Array, width: float) -> Array:
-    kernel = np.exp(-0.5 * ((axis[:, None] - axis) / width) ** 2) * np.gradient(axis)[:, None]
-    return kernel / kernel.sum(axis=0)
-
-
 def _damping_quantile(posterior: Array, level: float) -> Array:
     """Each grid point's mass is spread over its cell."""
     cumulative = np.cumsum(posterior, axis=1)
     cell = (cumulative < level).sum(axis=1)
     rows = np.arange(len(cell))
     excess = (cumulative[rows, cell] - level) / posterior[rows, cell]
-    return np.exp(_LOG_DAMPING[cell] + (0.5 - excess) * (_LOG_DAMPING[1] - _LOG_DAMPING[0]))
+    return np.exp(LOG_DAMPING[cell] + (0.5 - excess) * (LOG_DAMPING[1] - LOG_DAMPING[0]))

@@ -1,6 +1,5 @@
 """Each region's Stuart-Landau dynamics, fitted alone."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -76,7 +75,7 @@ def _estimate(run: CleanRun, context: Context) -> Estimates:
     about = {
         "Estimator": settings.hopf_estimator,
         "Band": fit.band_hz,
-        "InputBand": asdict(run.input_band) if run.input_band else None,
+        "InputBand": run.input_band.to_json() if run.input_band else None,
         "NoiseRatio": fit.noise_ratio,
         "ExampleSpectra": _example_spectra(fit),
     }

@@ -1,7 +1,5 @@
 """Directed connectivity, as a sparse vector autoregression."""
 
-from dataclasses import asdict
-
 import numpy as np
 
 from bids_hopf.errors import RunExcluded
@@ -26,7 +24,7 @@ def _estimate(run: CleanRun, _: Context) -> Estimates:
     if np.isnan(fit.matrix).all():
         raise RunExcluded("Too few kept frames are consecutive to estimate dynamics.")
     about = {
-        "InputBand": asdict(run.input_band) if run.input_band else None,
+        "InputBand": run.input_band.to_json() if run.input_band else None,
         "Penalty": fit.penalty.round(9),
     }
     return Estimates(matrices={MVAR.name: fit.matrix}, about=about)

@@ -17,7 +17,8 @@ from bids_hopf.inputs.run import Recording, Run
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.voxels import Parcellated, labels_for, parcellate
 from bids_hopf.signal import confounds
-from bids_hopf.signal.passband import PassBand, resolve_band
+from bids_hopf.signal.filter_search import resolve_band
+from bids_hopf.signal.passband import PassBand
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM, prepare, regress, removed_space
 from bids_hopf.store.layout import sidecar_of, write_described
 from bids_hopf.store.records import Record
@@ -190,6 +191,6 @@ def _filters(recording: Recording) -> dict[str, Any] | str:
     band = recording.input_band
     if not isinstance(band, PassBand | tuple):
         return "n/a"
-    values = tuple(asdict(band).values()) if isinstance(band, PassBand) else band
+    values = (band.low_hz, band.high_hz, band.order) if isinstance(band, PassBand) else band
     keys = ("High-pass cutoff (Hz)", "Low-pass cutoff (Hz)", "Filter order")
     return {"Bandpass filter": dict(zip(keys, values, strict=False))}

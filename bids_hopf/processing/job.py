@@ -9,6 +9,7 @@ from bids_hopf.inputs.run import Source
 from bids_hopf.measures.measure import Context
 from bids_hopf.settings import Call, Estimation, Extraction, Network
 from bids_hopf.settings.limits import SPECIES
+from bids_hopf.signal.filter_search import FoundFilter
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Job:
     estimation: Estimation
     seed: int = 0
     network: Network = field(default_factory=Network)
+    filters: tuple[FoundFilter, ...] = ()  # of the dataset, the commonest first
 
     @classmethod
     def of(cls, call: Call, source: Source, atlas: Atlas) -> "Job":

@@ -7,6 +7,7 @@ from bids_hopf import __version__
 from bids_hopf.basics.files import exclusive, file_digest, fingerprint
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError, RunExcluded
+from bids_hopf.inputs.discovery import may_be_filtered
 from bids_hopf.inputs.run import Run
 from bids_hopf.measures.registry import ESTIMATORS
 from bids_hopf.processing.estimation import StoredRun
@@ -52,28 +53,53 @@ def _outcome(run: Run, job: Job, record: Record) -> tuple[str, str | None]:
     return "included", None
 
 
-def _advance(run: Run, job: Job, record: Record) -> None:
-    if run.path != record.file("series"):  # else OUTPUT is its own INPUT, and the series stand
+def extract_only(run: Run, job: Job) -> Record:
+    """The first step alone. A run that it changes stays unfinished until it is processed."""
+    record = Record(job.output_dir, run.entities, job.atlas.name)
+    with exclusive(job.output_dir, record.path.name, record.path.parent):
+        if record.path.exists():
+            record = Record.load(job.output_dir, record.path)
         _extract_if_changed(run, job, record)
-    context = job.context(record.participant_id)
-    stored, series_key = StoredRun(record, context), record.steps["series"]["fingerprint"]
+        record.save()
+    return record
+
+
+def series_key(run: Run, job: Job) -> str:
+    """Changes with anything that the run's series depend on."""
+    seed = job.seed if job.extraction.voxel_draws else None
+    settings = asdict(job.extraction)
+    return fingerprint(__version__, _digests(run), settings, job.atlas.release, job.species, seed)
+
+
+def _digests(run: Run) -> dict[str, str]:
+    return {run.source.uri(path): file_digest(path) for path in run.files if path.exists()}
+
+
+def _advance(run: Run, job: Job, record: Record) -> None:
+    _extract_if_changed(run, job, record)
+    context, stored = (
+        job.context(record.participant_id),
+        StoredRun(record, job, may_be_filtered(run)),
+    )
+    # Only the bands: a change in the sample that leaves them as they were redoes nothing.
+    given = (
+        record.steps["series"]["fingerprint"],
+        [one.band and asdict(one.band) for one in job.filters],
+    )
     for estimator in ESTIMATORS:
         if not estimator.wanted(context):
             continue
-        key = fingerprint(__version__, series_key, estimator.depends_on(context))
+        key = fingerprint(__version__, given, estimator.depends_on(context))
         if not record.is_done(estimator.name, key):
             record.discard([estimator.name])
             record.finish(estimator.name, key, stored.estimate(estimator))
 
 
 def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
-    source = run.source.uri(run.path)
+    if run.path == record.file("series"):
+        return  # OUTPUT is its own INPUT, and the series stand
+    source, key = run.source.uri(run.path), series_key(run, job)
     record.source = record.source or source
-    inputs = {run.source.uri(path): file_digest(path) for path in run.files if path.exists()}
-    seed = job.seed if job.extraction.voxel_draws else None
-    key = fingerprint(
-        __version__, inputs, asdict(job.extraction), job.atlas.release, job.species, seed
-    )
     if record.is_done("series", key):
         return
     if record.is_done("exclusion", key):
@@ -81,7 +107,9 @@ def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
     if record.steps:
         check(run, job)  # a mistake in the call must not cost the results that are there
     record.discard(list(record.steps))
-    fresh = Record(job.output_dir, run.entities, job.atlas.name, source=source, inputs=inputs)
+    fresh = Record(
+        job.output_dir, run.entities, job.atlas.name, source=source, inputs=_digests(run)
+    )
     vars(record).update(vars(fresh))
     try:
         record.finish("series", key, extract(run, job, record))

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.errors import InputError
+from bids_hopf.signal.passband import PassBand
 
 MIN_DEGREES_OF_FREEDOM = 30
 
@@ -88,3 +89,26 @@ def prepare(
     usable = np.isfinite(cleaned[mask][0])
     cleaned = cleaned[:, usable]
     return Prepared(cleaned / cleaned[mask].std(axis=0), mask, usable, removed)
+
+
+def prepare_after(
+    band: PassBand,
+    series: ArrayLike,
+    tr_s: float,
+    kept: ArrayLike | None = None,
+    confounds: ArrayLike | None = None,
+) -> Prepared:
+    """As `prepare`, with the ringing of the filter ``band`` removed too.
+
+    It would otherwise pass for slow power. A run too short to spare those regressors keeps it.
+    """
+    data = prepare(series, tr_s, kept, confounds)
+    if band.order == 0 or not data.usable.any():
+        return data
+    frames = np.flatnonzero(data.kept)
+    ringing = band.start_up(frames[-1] + 1 - frames[0], tr_s)
+    regressors = np.pad(ringing, ((frames[0], data.kept.size - 1 - frames[-1]), (0, 0)))
+    if confounds is not None:
+        regressors = np.column_stack([regressors, np.asarray(confounds, dtype=float)])
+    calm = prepare(series, tr_s, data.kept, regressors)
+    return calm if calm.usable.any() else data

@@ -6,7 +6,8 @@ that each vector is as narrow in frequency as it can be. The expected power of a
 any stationary process is then a known weighted sum of the process's autocovariance.
 """
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 
@@ -43,6 +44,17 @@ class Spectrum:
         means = [pool(part, size) for part in (self.frequency_hz, self.power, self.lag_weights)]
         return Spectrum(self.tr_s, *[*means, pool(self.count, size, mean=False)])
 
+    def binned(self, bins: Array) -> "Spectrum":
+        """Average the neighbours that have the same number in ``bins``."""
+        _, starts, sizes = np.unique(bins, return_index=True, return_counts=True)
+        return Spectrum(
+            self.tr_s,
+            frequency_hz=np.add.reduceat(self.frequency_hz, starts) / sizes,
+            power=np.add.reduceat(self.power, starts) / sizes[:, None],
+            lag_weights=np.add.reduceat(self.lag_weights, starts) / sizes[:, None],
+            count=np.add.reduceat(self.count, starts),
+        )
+
     def windows(self) -> tuple[Array, Array]:
         """A fine frequency axis, and each bin's weights on it: ``(fine,)``, ``(bins, fine)``."""
         n_fine = 4 * self.lag_weights.shape[1]
@@ -65,7 +77,7 @@ def pool(values: Array, size: int, mean: bool = True) -> Array:
 
 
 def measure_spectrum(
-    series: Array, tr_s: float, kept: Mask, removed: Array, decades: float = 2.0
+    series: Array, tr_s: float, kept: Mask, removed: Array, decades: float = 2.0, taper: float = 0.0
 ) -> Spectrum:
     """Spectrum of the kept frames, outside the span of ``removed``.
 
@@ -76,24 +88,50 @@ def measure_spectrum(
         Orthonormal columns that were, or are to be, regressed out.
     decades
         How far the spectrum may fall before leakage hides it. More costs a little resolution.
+    taper
+        The share of the run, at each end, that is faded out. It shows a stop band more deeply,
+        but the coefficients are no longer independent.
     """
     frames = np.flatnonzero(kept)
-    segment = (frames - frames[0]) * -(-np.ptp(frames) // _SEGMENT_FRAMES) // (np.ptp(frames) + 1)
-    whole = segment[-1] == 0
-    n_lags = max(np.ptp(frames[segment == s]) for s in np.unique(segment)) + 1
+    n_lags = max(int(np.ptp(frames[rows])) for rows in _segments(frames)) + 1
     parts = []
-    for rows in (np.flatnonzero(segment == s) for s in np.unique(segment)):
-        vectors = np.zeros((frames.size, rows.size - removed.shape[1] * whole))
-        own = tuple((frames[rows] - frames[rows[0]]).tolist())
-        vectors[rows] = _narrow_vectors(own, removed.tobytes() if whole else None, decades)
-        vectors -= removed @ (removed.T @ vectors)
+    for vectors in narrow_basis(kept, removed, decades, taper):
         on_time_axis = np.zeros((vectors.shape[1], np.ptp(frames) + 1))
         on_time_axis[:, frames - frames[0]] = vectors.T
         parts.append(((vectors.T @ series[kept]) ** 2, *_describe(on_time_axis, tr_s, n_lags)))
     power, frequency_hz, lag_weights = (np.concatenate(part) for part in zip(*parts, strict=True))
     order = np.argsort(frequency_hz, kind="stable")
     lag_weights = lag_weights[order]
-    return Spectrum(tr_s, frequency_hz[order], power[order], lag_weights, lag_weights[:, 0])
+    return Spectrum(
+        tr_s,
+        frequency_hz=frequency_hz[order],
+        power=power[order],
+        lag_weights=lag_weights,
+        count=lag_weights[:, 0],
+    )
+
+
+def narrow_basis(
+    kept: Mask, removed: Array, decades: float = 2.0, taper: float = 0.0
+) -> Iterator[Array]:
+    """The vectors ``(kept frames, vectors)`` of each segment. See `measure_spectrum`."""
+    frames = np.flatnonzero(kept)
+    segments = _segments(frames)
+    # Regressors span the whole run, so a segment's basis cannot avoid them from the start.
+    avoided = removed.tobytes() if len(segments) == 1 else None
+    for rows in segments:
+        own = frames[rows] - frames[rows[0]]
+        narrow = _narrow_vectors(tuple(own.tolist()), avoided, decades)
+        vectors = np.zeros((frames.size, narrow.shape[1]))
+        vectors[rows] = narrow * _fade(own, taper)[:, None] if taper else narrow
+        yield vectors - removed @ (removed.T @ vectors)
+
+
+def _segments(frames: Array) -> list[Array]:
+    """Positions in ``frames``, for stretches of equal duration."""
+    span = np.ptp(frames)
+    number = (frames - frames[0]) * math.ceil(span / _SEGMENT_FRAMES) // (span + 1)
+    return [np.flatnonzero(number == segment) for segment in np.unique(number)]
 
 
 @lru_cache(maxsize=4)  # uncensored runs of one length, and a long run's segments, share them
@@ -108,6 +146,14 @@ def _narrow_vectors(frames: tuple[int, ...], removed: bytes | None, decades: flo
     columns = np.frombuffer(removed).reshape(len(frames), -1)
     rest = linalg.qr(columns)[0][:, columns.shape[1] :]
     return rest @ np.linalg.eigh(rest.T @ covariance @ rest)[1]
+
+
+def _fade(frames: Array, share: float) -> Array:
+    """A Tukey window, of mean square 1."""
+    position = (frames + 0.5) / (frames[-1] + 1)
+    from_end = np.minimum(position, 1 - position)
+    window = np.sin(np.pi / 2 * np.minimum(from_end / share, 1)) ** 2
+    return window / np.sqrt(np.mean(window**2))
 
 
 def _describe(vectors: Array, tr_s: float, n_lags: int) -> tuple[Array, Array]:

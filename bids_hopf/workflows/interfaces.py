@@ -9,6 +9,7 @@ from threadpoolctl import threadpool_limits
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.processing.explicit import process_files
 from bids_hopf.processing.pipeline import process_run
+from bids_hopf.processing.survey import sound
 from bids_hopf.reports.participant import write_participant_report
 
 OUTPUT_FILES = {
@@ -37,6 +38,27 @@ class ProcessRuns(SimpleInterface):
         with threadpool_limits(self.inputs.num_threads):
             records = [process_run(run, self.inputs.job) for run in self.inputs.runs.items]
         self._results["records"] = Parcel(records)
+        return runtime
+
+
+class _SoundInput(TraitedSpec):
+    sampled = traits.Any(mandatory=True, nohash=True)
+    job = traits.Any(mandatory=True, nohash=True)
+
+
+class _SoundOutput(TraitedSpec):
+    sounding = traits.Any()
+
+
+class SoundRun(SimpleInterface):
+    """Measure the mean spectrum of one run of the sample that shows a dataset's filter."""
+
+    input_spec, output_spec = _SoundInput, _SoundOutput
+    _always_run = True
+
+    def _run_interface(self, runtime: Any) -> Any:
+        with threadpool_limits(1):
+            self._results["sounding"] = sound(self.inputs.sampled, self.inputs.job)
         return runtime
 
 

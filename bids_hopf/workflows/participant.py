@@ -4,6 +4,7 @@ import importlib
 import tempfile
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,11 +12,12 @@ from nipype.pipeline import engine as pe
 
 from bids_hopf.basics.progress import LOGGER, log_to_folder, progress
 from bids_hopf.errors import InputError
-from bids_hopf.inputs.discovery import discover
+from bids_hopf.inputs.discovery import discover, holds_series
 from bids_hopf.inputs.locate import locate
 from bids_hopf.inputs.run import Run, Source
 from bids_hopf.processing.extraction import check
 from bids_hopf.processing.job import Job
+from bids_hopf.processing.survey import Sampled, Sounding, sound_in_turn, with_filters
 from bids_hopf.reports.methods import write_citation
 from bids_hopf.reports.participant import remove_outdated_report
 from bids_hopf.settings import Call
@@ -23,7 +25,7 @@ from bids_hopf.store import layout
 from bids_hopf.store.ownership import check_output, check_outside_input
 from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
-from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns
+from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRun
 
 _MOST_TABLES_PER_NODE = 16
 _MEMORY_GB = 0.6
@@ -32,7 +34,7 @@ Item = TypeVar("Item")
 
 def init_participant_wf(runs: list[Run], job: Job, processes: int, threads: int) -> pe.Workflow:
     """A node per image, or per batch of time-series tables."""
-    tables = runs[0].source.kind == "timeseries"
+    tables = holds_series(runs[0].source)
     workflow = pe.Workflow(name="participant_wf")
     for number, batch in enumerate(
         _batches(runs, processes, _MOST_TABLES_PER_NODE if tables else 1)
@@ -88,6 +90,9 @@ def run_participant_level(call: Call) -> int:
         raise InputError(_problem(runs[0], job))
 
     _prepare_output(source, job)
+    # Tables are read faster than workers start.
+    sounder = sound_in_turn if holds_series(source) else partial(_sound_in_parallel, call, plugin)
+    job = with_filters(job, source, call, runs, sounder)
     records, complete = _process(call, runs, job, plugin)
     update_quality_table(call.output_dir, records)
     write_citation(call.output_dir, records)
@@ -131,6 +136,24 @@ def _run(
     ) as folder:
         workflow.base_dir = folder
         return run_workflow(workflow, plugin, finished)
+
+
+def _sound_in_parallel(
+    call: Call, plugin: Plugin, sample: list[Sampled], job: Job
+) -> list[Sounding | None]:
+    workflow, soundings = pe.Workflow(name="survey_wf"), {}
+    names = [f"sample_{number:02d}" for number in range(len(sample))]
+    for name, sampled in zip(names, sample, strict=True):
+        workflow.add_nodes([pe.Node(SoundRun(sampled=sampled, job=job), name, mem_gb=_MEMORY_GB)])
+    with progress(f"Looking for a filter in {len(sample)} runs", len(sample)) as advance:
+
+        def finished(node: pe.Node) -> None:
+            soundings[node.name] = node.result.outputs.sounding
+            advance(1)
+
+        if not _run(workflow, call, plugin, finished):
+            raise SystemExit(1)  # the cause is logged, and half a sample would give another answer
+    return [soundings[name] for name in names]
 
 
 def _process(call: Call, runs: list[Run], job: Job, plugin: Plugin) -> tuple[list[Record], bool]:
