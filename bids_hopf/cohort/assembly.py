@@ -8,6 +8,7 @@ from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.basics.files import file_digest
 from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.cohort.duplicates import without_duplicates
 from bids_hopf.cohort.session_order import in_time_order
 from bids_hopf.cohort.where import where
 from bids_hopf.errors import InputError, some
@@ -74,6 +75,7 @@ def assemble(call: Call, several_tasks: bool = False) -> Cohort:
     if failed := [record.name for record in records if record.status == "failed"]:
         cohort.warn(f"Runs that failed at the participant level are left out: {some(failed)}.")
     cohort = _without_stale(cohort, links)
+    cohort = without_duplicates(cohort, call.normative.group_column)
     _compare_with_table(cohort, {record.participant_id for record in records}, call)
     return cohort
 

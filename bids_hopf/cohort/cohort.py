@@ -9,7 +9,10 @@ import pandas as pd
 
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.basics import names
+from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.tables import column_key
+from bids_hopf.cohort.protocols import protocol_trs
+from bids_hopf.cohort.sketches import sketch_of
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.phenotypes import Phenotypes
 from bids_hopf.store.records import Record
@@ -51,6 +54,7 @@ class Cohort:
     method: Mapping[str, Any] = field(default_factory=dict)
     unordered: tuple[str, ...] = ()
     notes: Notes = field(default_factory=Notes)
+    _sketches: dict[str, Array] = field(default_factory=dict, repr=False)  # a cache, by run
 
     def __len__(self) -> int:
         return len(self.records)
@@ -63,6 +67,8 @@ class Cohort:
     def runs(self) -> pd.DataFrame:
         """A row per run: ``participant_id``, ``session_id`` and ``task`` ("" if there is none),
         ``run``, ``tr``, ``kept_time``, ``paired_time`` (all in s), ``mean_fd`` and ``n_regions``.
+
+        ``tr`` is that of the run's protocol, so nearly equal ones are equal.
         """
         return self._runs.copy()
 
@@ -78,7 +84,14 @@ class Cohort:
             name: pd.Series([record.quality.get(name) for record in self.records], dtype=float)
             for name in _QUALITY
         }
-        return pd.DataFrame(keys | quality)
+        table = pd.DataFrame(keys | quality)
+        return table.assign(tr=protocol_trs(table.tr.tolist()))
+
+    def sketch(self, record: Record) -> Array:
+        """`sketch_of`, read once."""
+        if record.name not in self._sketches:
+            self._sketches[record.name] = sketch_of(record)
+        return self._sketches[record.name]
 
     def column(self, name: str) -> list[str | None] | None:
         """Each run's text in any table, or its bare ``session`` or ``task`` label.

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import mean
 from typing import TypeVar
 
 import numpy as np
@@ -54,8 +55,8 @@ class Units:
         table = table.reset_index(drop=True).assign(n_runs=[len(own) for own in runs])
         for name in ("kept_time", "paired_time", "mean_fd", "tr", "n_regions"):
             values = rows[name].to_numpy()
-            totals = np.array([values[own].sum() for own in runs])
-            table[name] = totals if name.endswith("_time") else totals / table.n_runs
+            combine = sum if name.endswith("_time") else mean  # the mean of equals is exact
+            table[name] = [combine(values[own].tolist()) for own in runs]
         time_s = rows.paired_time.to_numpy()
         weights = (time_s[own] if (time_s[own] > 0).all() else np.ones(len(own)) for own in runs)
         return cls(table=table, runs=runs, weights=tuple(weights))

@@ -18,7 +18,9 @@ from bids_hopf.basics.model_files import MODEL_FILES
 from bids_hopf.basics.progress import progress
 from bids_hopf.basics.tables import same_label
 from bids_hopf.cohort.cohort import Cohort
-from bids_hopf.cohort.covariates import Covariates, collect, default_names, warn_of_confounds
+from bids_hopf.cohort.confounding import warn_of_confounds
+from bids_hopf.cohort.covariates import Covariates, collect
+from bids_hopf.cohort.defaults import choose_covariates
 from bids_hopf.decoding.classifier import Classifier
 from bids_hopf.decoding.validation import Cases, HeldOut, cross_validate, fit_decoder, folds_of
 from bids_hopf.errors import InputError, some
@@ -38,7 +40,7 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     device = choose_device(call.group.device)
     if not settings.target:
         raise InputError("--analysis decode needs --target, the column that holds the classes.")
-    cohort, covariates = collect(cohort, default_names(cohort, call.group), call.group.site_column)
+    cohort, covariates = choose_covariates(cohort, call.group, exclude=[settings.target])
     labelled = read_labels(cohort, settings.target)
     classes = _classes(labelled, call)
     wanted = set(map(same_label, classes))
@@ -85,11 +87,12 @@ def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
     }
     trained |= {"target": settings.target, "window": settings.window}
     trained["trs"] = saved_model.acquisition(cohort.records)["trs"]
-    digests = (saved_model.run_digest(cohort.records[i].parameters()) for i in set(rows.record))
+    trained["trained_on"] = saved_model.marks_of(
+        cohort, (cohort.records[i] for i in set(rows.record))
+    )
     summary = replace(
         _summary(final, trained, metrics),
         trained=True,
-        trained_on=sorted(digests),
         covariates=covariates.names,
         draws=graphs.edges.shape[1] - 1,
     )
@@ -141,8 +144,8 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
     if call.execution.dry_run:
         return print(f"would classify {len(rows)} graphs")
     logits = model.predict(graphs, np.arange(len(rows)))["logits"]
-    digests = saved_model.training_digests(folder)
-    seen = saved_model.people_seen(cohort, (r.parameters() for r in cohort.records), digests)
+    trained["trained_on"] = saved_model.known_marks(folder, trained.get("trained_on", []))
+    seen = saved_model.people_seen(cohort, trained["trained_on"])
     if seen:
         cohort.warn(
             f"The decoder was trained on {some(sorted(seen))}, so they count in no accuracy here. "
@@ -159,7 +162,7 @@ def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
         metrics |= decode_metrics.permutation_test(
             call, None, cases, rows[known], logits[known], None
         )
-    with results.writing(replace(_summary(model, trained, metrics), trained_on=digests)):
+    with results.writing(_summary(model, trained, metrics)):
         _write_predictions(results, rows, {"decoder": logits}, trained, metrics)
         _write_model(results, model, trained)
 

@@ -38,7 +38,6 @@ class Scored:
     reruns: dict[int, Scores] = field(default_factory=dict)  # by seed
     in_sample: list[str] = field(default_factory=list)  # people whom a saved model was trained on
     trained: bool = False  # here, and not earlier
-    trained_on: list[str] = field(default_factory=list)  # digests of the runs
 
     def controls_and_others(self) -> tuple[list[Scan], list[Scan]]:
         """PRE comes first, because a control's first session is the one in the reference."""
@@ -89,7 +88,6 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         permutations=call.group.n_permutations,
         model=_describe(scored.model) if scored.model else None,
         in_sample=bool(scored.in_sample),
-        trained_on=scored.trained_on,
     )
     with results.writing(summary):
         description = "One row per participant and session, runs combined."

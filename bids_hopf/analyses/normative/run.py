@@ -12,14 +12,11 @@ from bids_hopf.analyses.normative.results import Scored, write_results
 from bids_hopf.analyses.normative.scans import read_scans
 from bids_hopf.basics.devices import choose_device
 from bids_hopf.basics.files import fingerprint
+from bids_hopf.basics.tables import one_spelling
 from bids_hopf.cohort.cohort import Cohort
-from bids_hopf.cohort.covariates import (
-    Covariates,
-    check_range,
-    collect,
-    default_names,
-    warn_of_confounds,
-)
+from bids_hopf.cohort.confounding import check_range, warn_of_confounds
+from bids_hopf.cohort.covariates import Covariates
+from bids_hopf.cohort.defaults import choose_covariates
 from bids_hopf.errors import InputError, some
 from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
 from bids_hopf.normative.scans import Scan
@@ -72,7 +69,7 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     scored = Scored(rows, scans, covariates, trial, scales)
     if trains:
         scored = _train_and_score(call, cohort, circuit, scored)
-        scored = replace(scored, trained=True, trained_on=_control_digests(scored))
+        scored = replace(scored, trained=True)
     elif model:
         scored = _apply(call, cohort, model, scored)
     else:
@@ -124,15 +121,15 @@ def _train_and_score(
 def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) -> Scored:
     assert call.group.model
     controls, others = scored.controls_and_others()
-    digests = saved_model.training_digests(call.group.model)
+    marks = saved_model.known_marks(call.group.model, model.provenance.get("trained_on", []))
     if call.normative.recalibrate:
-        scored = replace(scored, trained_on=sorted({*digests, *_control_digests(scored)}))
         model.recalibrate(controls).provenance |= _provenance(cohort, scored)
+        model.provenance["trained_on"] = sorted({*marks, *model.provenance["trained_on"]})
         return replace(scored, model=model, scores=_everyone(model, others, False))
-    seen = saved_model.people_seen(cohort, (scan.features for scan in scored.scans), digests)
+    seen = saved_model.people_seen(cohort, marks)
     if controls and _digest(controls) == model.provenance.get("controls"):
         seen |= {scan.participant_id for scan in controls}
-    scored = replace(scored, trained_on=digests)
+    model.provenance["trained_on"] = marks
     if seen:
         cohort.warn(
             f"These controls trained the model: {some(sorted(seen))}. Their scores here are too "
@@ -140,10 +137,6 @@ def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) ->
             "analysis."
         )
     return replace(scored, model=model, scores=model.score(scored.scans), in_sample=sorted(seen))
-
-
-def _control_digests(scored: Scored) -> list[str]:
-    return sorted(saved_model.run_digest(scan.features) for scan in scored.controls_and_others()[0])
 
 
 def _everyone(model: NormativeModel, others: list[Scan], allow_unknown: bool) -> Scores:
@@ -180,29 +173,10 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
 def _covariates(
     call: Call, cohort: Cohort, model: NormativeModel | None
 ) -> tuple[Cohort, Covariates]:
-    if model is None:
-        return collect(cohort, default_names(cohort, call.group), call.group.site_column)
-    fitted = model.norms.design
-    names = fitted.names
-    if extra := set(default_names(cohort, replace(call.group, no_motion_covariate=True))) - {
-        *names,
-        "tr",
-    }:
-        raise InputError(
-            f"The model in {call.group.model} was not trained with {some(extra)}. Drop it from "
-            "--covariates."
-        )
-    site_column = (
-        call.group.site_column
-        or model.provenance.get("site_column")
-        or ("site" if fitted.sites else None)
-    )
-    if site_column and not fitted.sites and not call.normative.recalibrate:
-        raise InputError(
-            f"The model in {call.group.model} has no site term. Drop --site-column, or add "
-            "--recalibrate."
-        )
-    return collect(cohort, names, site_column)
+    if model:
+        return saved_model.covariates_for(call, cohort, model.norms.design, model.provenance)
+    groups = one_spelling(cohort.column(call.normative.group_column) or [])
+    return choose_covariates(cohort, call.group, demographics=True, groups=groups)
 
 
 def _digest(controls: list[Scan]) -> str:
@@ -214,6 +188,7 @@ def _provenance(cohort: Cohort, scored: Scored) -> dict[str, Any]:
     return {
         "method": cohort.method,
         "controls": _digest(scored.controls_and_others()[0]),
+        "trained_on": saved_model.marks_of(cohort, compress(cohort.records, scored.rows.control)),
         "site_column": scored.covariates.site_column,
         **saved_model.acquisition(list(compress(cohort.records, scored.rows.control))),
     }

@@ -29,4 +29,3 @@ class DecodingSummary(Stored):
     null: Histogram | None  # of the tested score under permuted targets
     covariates: list[str] = field(default_factory=list)
     draws: int = 0  # of voxels, per training graph
-    trained_on: list[str] = field(default_factory=list)

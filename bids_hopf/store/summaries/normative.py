@@ -1,7 +1,7 @@
 """What the normative analysis records for its report and methods text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from bids_hopf.store.summaries.stored import Stored
@@ -41,4 +41,3 @@ class NormativeSummary(Stored):
     permutations: int
     model: ModelSummary | None = None
     in_sample: bool = False  # whether a saved model was trained on some of these people
-    trained_on: list[str] = field(default_factory=list)

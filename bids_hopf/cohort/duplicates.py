@@ -1,0 +1,102 @@
+"""The same data under two names, and several versions of one acquisition."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from bids_hopf.basics.arrays import Array, rows_with_data
+from bids_hopf.basics.tables import same_label
+from bids_hopf.cohort.cohort import Cohort
+from bids_hopf.store.records import Record
+
+_ALIKE_SKETCHES = 0.85  # only pairs above this are read in full
+_ALIKE_ESTIMATES = 0.9999
+_ROUNDED_CORRELATION = 0.95  # rounding to whole SDs still gives 0.96
+_EXACT = 1e-8  # a share of variance that only the arithmetic leaves
+_FILTERED_SHARE = 0.5  # of a difference that neighbouring frames explain: none if it is rounding
+_FEWEST_FRAMES = 20
+_ROWS_AT_ONCE = 512
+
+
+def without_duplicates(cohort: Cohort, group_column: str) -> Cohort:
+    """Of runs with the same data the first stays, or none if they are in different groups."""
+    records = cohort.records
+    copies: dict[int, list[int]] = {}
+    is_copy: set[int] = set()
+    for first, second in _candidates(cohort):
+        if not {first, second} & is_copy and _same_run(records[first], records[second]):
+            copies.setdefault(first, []).append(second)
+            is_copy.add(second)
+    if not copies:
+        return cohort
+    groups = cohort.column(group_column) or [None] * len(records)
+    reasons: list[str | None] = [None] * len(records)
+    for first, others in copies.items():
+        members = [first, *others]
+        listed = " and ".join(records[member].name for member in members)
+        if len({same_label(group) for member in members if (group := groups[member])}) > 1:
+            left_out, outcome = members, f"nothing says which {group_column} is right"
+        else:
+            left_out, outcome = others, "only the first is used"
+        for member in left_out:
+            reasons[member] = f"{listed} hold the same data, and {outcome}. Correct the input."
+    return cohort.without(reasons)
+
+
+def _candidates(cohort: Cohort) -> Iterator[tuple[int, int]]:
+    """Pairs of positions, in order. Imported estimates come without series."""
+    with_series = [i for i, record in enumerate(cohort.records) if record.has("series")]
+    imported = sorted(set(range(len(cohort))) - set(with_series))
+    sketches = [cohort.sketch(cohort.records[i]) for i in with_series]
+    yield from _close_pairs(with_series, sketches, _ALIKE_SKETCHES)
+    estimates = [np.nan_to_num(cohort.records[i].parameters()[:, 0]) for i in imported]
+    directions = [a / (np.linalg.norm(a) or 1) for a in estimates]
+    yield from _close_pairs(imported, directions, _ALIKE_ESTIMATES)
+
+
+def _close_pairs(
+    positions: Sequence[int], unit_vectors: Sequence[Array], threshold: float
+) -> Iterator[tuple[int, int]]:
+    vectors = np.array(unit_vectors)
+    for start in range(0, len(vectors), _ROWS_AT_ONCE):
+        products = vectors[start : start + _ROWS_AT_ONCE] @ vectors[start:].T
+        for row, column in np.argwhere(np.triu(products > threshold, 1)):
+            yield positions[start + row], positions[start + column]
+
+
+def _same_run(first: Record, second: Record) -> bool:
+    if first.has("series"):
+        return same_series(first.read("series"), second.read("series"))
+    a, other = first.parameters()[:, 0], second.parameters()[:, 0]
+    return bool(np.allclose(a, other, rtol=0.01, atol=1e-3, equal_nan=True))
+
+
+def same_series(first: Array, second: Array) -> bool:
+    """Whether two ``(frames, regions)`` series differ only by each region's units and by rounding.
+
+    Rounding adds white noise. A filter does not, so a copy with even one region filtered differs.
+    """
+    n_frames = min(len(first), len(second))
+    first, second = first[:n_frames], second[:n_frames]
+    kept = rows_with_data(first) & rows_with_data(second)
+    frames = 1 + np.flatnonzero(kept[:-2] & kept[1:-1] & kept[2:])
+    regions = np.isfinite(first[kept] + second[kept]).all(axis=0)
+    if len(frames) < _FEWEST_FRAMES or not regions.any():
+        return False
+    first, second = first[:, regions], second[:, regions]
+    return _is_rounded(first, second, frames) or _is_rounded(second, first, frames)
+
+
+def _is_rounded(copy: Array, original: Array, frames: Array) -> bool:
+    """Each region of ``copy`` is regressed on a trend, the original, and then its neighbours."""
+    values = copy[frames].T  # (regions, frames)
+    trend = [np.ones(values.shape), np.broadcast_to(frames, values.shape)]
+    shifted = [original[frames + lag].T for lag in (0, -1, 1)]
+    triangle = np.linalg.qr(np.stack([*trend, *shifted, values], axis=2), mode="r")
+    _, _, by_original, by_earlier, by_later, unexplained = (triangle[:, :, -1] ** 2).T
+    by_neighbours = by_earlier + by_later
+    difference = by_neighbours + unexplained
+    variance = by_original + difference
+    close = by_original >= _ROUNDED_CORRELATION**2 * variance
+    white = (by_neighbours < _FILTERED_SHARE * difference) | (difference < _EXACT * variance)
+    return bool(np.all(close & white))
