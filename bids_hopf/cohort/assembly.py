@@ -12,14 +12,14 @@ from bids_hopf.cohort.duplicates import without_duplicates
 from bids_hopf.cohort.session_order import in_time_order
 from bids_hopf.cohort.where import where
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.index import selector
+from bids_hopf.inputs.index import require_one_version, selector
 from bids_hopf.inputs.locate import raw_dataset_around
 from bids_hopf.inputs.phenotypes import Phenotypes
 from bids_hopf.settings import Call
 from bids_hopf.store import layout
 from bids_hopf.store.ownership import check_output, is_our_output
 from bids_hopf.store.records import Record, read_records, update_quality_table
-from bids_hopf.store.summaries.common import LeftOut
+from bids_hopf.store.summaries.common import LeftOut, Notes
 
 _REMEDIES = {
     "hopf_band": "the same --hopf-band and --input-band",
@@ -58,10 +58,14 @@ def assemble(call: Call, several_tasks: bool = False) -> Cohort:
         *links.values(),
     ]
     phenotypes = Phenotypes(
-        [root for root in dict.fromkeys(roots) if root], call.group.participants_file
+        [root for root in dict.fromkeys(roots) if root],
+        call.group.participants_file,
+        sorted({record.participant_id for record in found}),
     )
+    notes = Notes(warnings=phenotypes.notes)  # which grow as columns are read
     atlas = layout.read_atlas(output_dir, included[0].atlas)
-    cohort = where(Cohort(tuple(included), atlas, phenotypes), call.group.where)
+    cohort = where(Cohort(tuple(included), atlas, phenotypes, notes=notes), call.group.where)
+    require_one_version(cohort.entities, output_dir)
     if not several_tasks:
         cohort.require_one_task()
     ordered, unordered = in_time_order(list(cohort.records), phenotypes)

@@ -11,7 +11,7 @@ from scipy import stats
 from bids_hopf.basics.arrays import Mask
 from bids_hopf.basics.tables import same_label
 from bids_hopf.cohort.cohort import Cohort
-from bids_hopf.cohort.covariates import MEASURED, Covariates, column_values, measured
+from bids_hopf.cohort.covariates import MEASURED, Covariates, measured, numbers_for_display
 from bids_hopf.errors import InputError, some
 from bids_hopf.statistics.design import Numeric
 from bids_hopf.statistics.effects import cohens_d
@@ -55,16 +55,12 @@ def warn_of_confounds(
     cohort: Cohort, groups: Sequence[str | None], reference: str, site_column: str | None
 ) -> None:
     """Compare each group with ``reference``. ``groups`` has an entry per run."""
-    try:
-        motion = column_values(cohort, "mean_fd")
-    except InputError:  # a column that cannot be read, and that the user has turned off
-        motion = [None] * len(cohort)
     columns: dict[str, Sequence[float | str | None]] = {
         "Site": cohort.column(site_column or "site") or [None] * len(cohort),
         "Input format": [
             "CIFTI" if entities.get("space") == "fsLR" else "volume" for entities in cohort.entities
         ],
-        "Head motion": motion,
+        "Head motion": numbers_for_display(cohort, "mean_fd").tolist(),
         "Scan length": measured(cohort, "kept_time"),
         "The number of usable regions": measured(cohort, "n_regions"),
         "Repetition time": measured(cohort, "tr"),

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import mean
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.tables import column_key, same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.features import Units
+from bids_hopf.errors import InputError
 from bids_hopf.statistics.design import Design, ages_among
 
 MEASURED = ("mean_fd", "kept_time", "tr")
@@ -31,8 +33,7 @@ class Covariates:
             if name in MEASURED and units.table[name].notna().all():
                 numbers = units.table[name].tolist()
             elif isinstance(values[0][name], float):
-                per_run = np.array([row[name] for row in self.values])
-                numbers = [mean(per_run[own].tolist()) for own in units.runs]
+                numbers = units.mean(np.array([row[name] for row in self.values])).tolist()
             else:
                 continue
             for row, number in zip(values, numbers, strict=True):
@@ -67,6 +68,15 @@ def column_values(cohort: Cohort, name: str, option: str | None = None) -> list[
     text = cohort.required(name, option) if option and not have_some else cohort.column(name)
     listed = cohort.phenotypes.typed(name, text) if text else [None] * len(cohort)
     return own if have_some and own.count(None) <= listed.count(None) else listed
+
+
+def numbers_for_display(cohort: Cohort, name: str) -> Array:
+    """`column_values` as numbers. What is not one is NaN, since no result depends on these."""
+    try:
+        values = column_values(cohort, name)
+    except InputError:
+        values = list(cohort.column(name) or ())
+    return np.array(pd.to_numeric(pd.Series(values), errors="coerce"), dtype=float)
 
 
 def sites_of(cohort: Cohort, column: str | None) -> list[str | None]:

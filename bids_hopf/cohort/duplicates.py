@@ -92,7 +92,7 @@ def _is_rounded(copy: Array, original: Array, frames: Array) -> bool:
     values = copy[frames].T  # (regions, frames)
     trend = [np.ones(values.shape), np.broadcast_to(frames, values.shape)]
     shifted = [original[frames + lag].T for lag in (0, -1, 1)]
-    triangle = np.linalg.qr(np.stack([*trend, *shifted, values], axis=2), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.stack([*trend, *shifted, values], axis=2), mode="r"))
     _, _, by_original, by_earlier, by_later, unexplained = (triangle[:, :, -1] ** 2).T
     by_neighbours = by_earlier + by_later
     difference = by_neighbours + unexplained

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mean
 from typing import TypeVar
 
 import numpy as np
@@ -53,10 +52,11 @@ class Units:
 
         table = rows.loc[[own[0] for own in runs], ["participant_id", "session_id"]]
         table = table.reset_index(drop=True).assign(n_runs=[len(own) for own in runs])
-        for name in ("kept_time", "paired_time", "mean_fd", "tr", "n_regions"):
-            values = rows[name].to_numpy()
-            combine = sum if name.endswith("_time") else mean  # the mean of equals is exact
-            table[name] = [combine(values[own].tolist()) for own in runs]
+        owner = _owners(runs)
+        for name in ("kept_time", "paired_time"):
+            table[name] = np.bincount(owner, rows[name])
+        for name in ("mean_fd", "tr", "n_regions"):
+            table[name] = _means(rows[name].to_numpy(), owner)
         time_s = rows.paired_time.to_numpy()
         weights = (time_s[own] if (time_s[own] > 0).all() else np.ones(len(own)) for own in runs)
         return cls(table=table, runs=runs, weights=tuple(weights))
@@ -67,10 +67,23 @@ class Units:
 
     def spread(self, per_unit: Array) -> Array:
         """Each unit's value, once for each of its runs."""
-        owner = np.empty(self.table.n_runs.sum(), dtype=int)
-        for number, own in enumerate(self.runs):
-            owner[own] = number
-        return per_unit[owner]
+        return per_unit[_owners(self.runs)]
+
+    def mean(self, per_run: Array) -> Array:
+        """The plain mean of each unit's runs."""
+        return _means(per_run, _owners(self.runs))
+
+
+def _owners(runs: Sequence[Array]) -> Array:
+    """Each run's unit."""
+    units = np.repeat(np.arange(len(runs)), [len(own) for own in runs])
+    return units[np.argsort(np.concatenate(runs))]
+
+
+def _means(per_run: Array, owner: Array) -> Array:
+    # Taken around one of the unit's own values, so that the mean of equal values is exact.
+    first = per_run[np.unique(owner, return_index=True)[1]]
+    return first + np.bincount(owner, per_run - first[owner]) / np.bincount(owner)
 
 
 @dataclass(frozen=True)

@@ -2,14 +2,13 @@
 
 import re
 from collections import defaultdict
+from datetime import datetime
 from statistics import mean
-from typing import Any
 
 from bids_hopf.inputs.phenotypes import Phenotypes
 from bids_hopf.store.records import Record
 
 _BASELINE = re.compile(r"pre|base|bl$|before|screen|intake|initial|first|test$", re.IGNORECASE)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def in_time_order(records: list[Record], phenotypes: Phenotypes) -> tuple[list[Record], list[str]]:
@@ -18,12 +17,14 @@ def in_time_order(records: list[Record], phenotypes: Phenotypes) -> tuple[list[R
     A person's own ``acq_time`` decides; else the order of the same labels in those who have it;
     else the labels, with "pre" first and ses-2 before ses-10.
     """
-    times = phenotypes.column("acq_time", [record.entities for record in records])
-    people: dict[str, dict[str, str]] = defaultdict(dict)
-    for record, time in zip(records, times or [None] * len(records), strict=True):
+    sessions = {(record.participant_id, record.session_id) for record in records}
+    times: list[datetime | None] = [None] * len(records)
+    if len(sessions) > len({person for person, _ in sessions}):  # else no date is needed
+        times = phenotypes.acquisition_times([record.entities for record in records])
+    people: dict[str, dict[str, datetime | None]] = defaultdict(dict)
+    for record, time in zip(records, times, strict=True):
         own, label = people[record.participant_id], record.entities.get("ses", "")
-        dates = [date for date in (own.get(label), time) if date and _DATE.match(date)]
-        own[label] = min(dates, default="")
+        own[label] = min(filter(None, (own.get(label), time)), default=None)
 
     order, places = {}, defaultdict(list)
     for person, dated in people.items():
@@ -39,7 +40,7 @@ def in_time_order(records: list[Record], phenotypes: Phenotypes) -> tuple[list[R
         elif len({re.sub(r"\d", "", one) for one in labels}) > 1 and not _BASELINE.match(labels[0]):
             guessed.append(person)
 
-    def key(record: Record) -> tuple[Any, ...]:
+    def key(record: Record) -> tuple[str, int, str]:
         person = record.participant_id
         return person, order[person].index(record.entities.get("ses", "")), record.name
 

@@ -12,7 +12,7 @@ from bids_hopf.basics.tables import one_spelling, same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.decoding.graphs import MIN_WINDOW_FRAMES, Graphs, Window
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.phenotypes import Event, read_events
+from bids_hopf.inputs.events import Event, read_events
 from bids_hopf.settings import Decoding
 from bids_hopf.store.layout import sidecar_of
 from bids_hopf.store.records import Record

@@ -18,6 +18,7 @@ from bids_hopf.cohort.confounding import check_range, warn_of_confounds
 from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.defaults import choose_covariates
 from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.circuit import read_circuit
 from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
 from bids_hopf.normative.scans import Scan
 from bids_hopf.settings import Call
@@ -29,9 +30,7 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
     with_trial = study.wants_trial(settings)
     choose_device(group.device)  # fails now, rather than after reading every scan
-    circuit = (
-        study.read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
-    )
+    circuit = read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
         raise InputError("--recalibrate adapts a saved model. Give it with --model.")

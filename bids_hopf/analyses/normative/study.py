@@ -1,17 +1,11 @@
-"""The study's design: controls, arms, the sessions compared, and the circuit."""
+"""The study's design: controls, arms and the sessions compared."""
 
-import re
-from pathlib import Path
-
-import numpy as np
 import pandas as pd
 
 from bids_hopf.basics import names
-from bids_hopf.basics.files import read_text
-from bids_hopf.basics.regions import Regions
-from bids_hopf.basics.tables import one_spelling, read_table, same_label
+from bids_hopf.basics.tables import one_spelling, same_label
 from bids_hopf.cohort.cohort import Cohort
-from bids_hopf.cohort.covariates import column_values, measured
+from bids_hopf.cohort.covariates import measured, numbers_for_display
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Normative
 from bids_hopf.store.summaries.normative import Trial
@@ -28,11 +22,10 @@ def wants_trial(settings: Normative) -> bool:
 
 def run_table(cohort: Cohort, settings: Normative, groups_required: bool) -> pd.DataFrame:
     """One row per run."""
-    table, runs = cohort.phenotypes, cohort.entities
-    groups = table.column(settings.group_column, runs)
+    groups = cohort.column(settings.group_column)
     if groups_required or settings.group_column != Normative.group_column:
-        groups = table.required(settings.group_column, runs, "--group-column")
-    groups = one_spelling(groups or [None] * len(runs))
+        groups = cohort.required(settings.group_column, "--group-column")
+    groups = one_spelling(groups or [None] * len(cohort))
     rows = pd.DataFrame(
         {
             "participant_id": [record.participant_id for record in cohort.records],
@@ -41,16 +34,13 @@ def run_table(cohort: Cohort, settings: Normative, groups_required: bool) -> pd.
             "control": [
                 same_label(group or "") == same_label(settings.control_label) for group in groups
             ],
-            "mean_fd": pd.to_numeric(pd.Series(column_values(cohort, "mean_fd")), errors="coerce"),
+            "mean_fd": numbers_for_display(cohort, "mean_fd"),
             "kept_time": pd.Series(measured(cohort, "kept_time"), dtype=float),
-            "age": pd.to_numeric(
-                pd.Series(table.column("age", runs) or np.nan, index=range(len(runs))),
-                errors="coerce",
-            ),
+            "age": numbers_for_display(cohort, "age"),
         }
     )
     if settings.arm_column:
-        rows["arm"] = one_spelling(table.required(settings.arm_column, runs, "--arm-column"))
+        rows["arm"] = one_spelling(cohort.required(settings.arm_column, "--arm-column"))
     by_person = rows.groupby("participant_id")
     if mixed := [name for name, count in by_person.control.nunique().items() if count > 1]:
         raise InputError(
@@ -135,25 +125,3 @@ def _one_arm_each(rows: pd.DataFrame, sessions: tuple[str, str], column: str | N
         )
     anywhere = rows.groupby("participant_id").arm.transform("first")
     return rows.participant_id.map(stated.first()).astype(object).fillna(anywhere)
-
-
-def read_circuit(path: Path, regions: Regions) -> list[str]:
-    """A table with a ``name`` column, or one name per line."""
-    lines = [
-        line.strip().strip('"') for line in read_text(path).splitlines() if line.strip(" \t,;")
-    ]
-    if any(
-        "name" in re.split(r"\W+", line.lower()) for line in lines[:5] if line not in regions.names
-    ):
-        lines = [name for name in read_table(path, ("name",)).text("name") if name]
-    spelling = {name.casefold(): name for name in regions.names} | {
-        name: name for name in regions.names
-    }
-    found = [spelling.get(line, spelling.get(line.casefold())) for line in lines]
-    if not found or None in found:
-        unknown = [repr(line) for line, name in zip(lines, found, strict=True) if name is None]
-        raise InputError(
-            f"{path} must list regions of the atlas, such as {regions.names[0]}. Unknown: "
-            f"{some(unknown) or 'it is empty'}."
-        )
-    return [str(name) for name in found]
