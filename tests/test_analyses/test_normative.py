@@ -9,6 +9,7 @@ from scipy import stats
 from studies import (
     add_series,
     case_control,
+    confounds,
     group,
     is_patient,
     participant,
@@ -350,10 +351,10 @@ def test_images_give_maps_and_measured_motion_is_a_covariate(study):
     people = case_control(10, 1)
     write(study.root / "participants.tsv", people)
     for seed, person in enumerate(people.participant_id):
-        study.add(f"{person}_task-rest", some_series(seed))
+        study.add(f"{person}_task-rest", some_series(seed), confounds(seed=seed))
     study.process()
     folder = group(study.root, study.out)
-    assert summary(folder)["Covariates"] == ["mean_fd"]
+    assert summary(folder)["Covariates"] == ["age", "sex", "mean_fd"]
     image = nib.load(folder / "maps" / "sub-11_a_z.nii.gz")
     z = read(folder / "regions.tsv").a_z[-8:]
     np.testing.assert_allclose(image.get_fdata(), np.r_[0, z][study.labels], atol=1e-5)
