@@ -12,16 +12,20 @@ from bids_hopf.errors import InputError, some
 from bids_hopf.signal.images import is_cifti, read_volume
 
 UNNAMED_SPACE = "custom"
+_LABEL_ROUNDING = 1e-3  # labels stored as scaled floats miss a whole number by less
 
 
 @dataclass(frozen=True)
 class Atlas:
+    """Regions, their label values, and the files that hold those labels."""
+
     name: str
     regions: Regions = field(compare=False)  # `release` stands for them, and for the files
     indices: tuple[int, ...]  # each region's value in the label files
     release: str  # equal for two atlases only if their results can be pooled
     files: dict[str, Path] = field(default_factory=dict, compare=False)  # by space
     species: str | None = None
+    spans_the_brain: bool = False  # known of the named atlases only
     min_region_voxels: int = 1
     license: str = "Unknown: supplied by the user"
     description: str = "a user-supplied atlas"
@@ -29,6 +33,15 @@ class Atlas:
     @property
     def volumes(self) -> dict[str, Path]:
         return {space: path for space, path in self.files.items() if not is_cifti(path)}
+
+    def labels_in(self, template: str | None) -> Path | None:
+        """The label file for scans in this template, or None if the atlas is in another.
+
+        Where either names no template, the user has vouched that they share one.
+        """
+        if template is None or UNNAMED_SPACE in self.files:
+            return next(iter(self.volumes.values()), None)
+        return next((p for own, p in self.files.items() if own.lower() == template.lower()), None)
 
     def positions(self, labels: Array) -> Array:
         """Label values as region numbers, with -1 for background and unlisted labels."""
@@ -44,6 +57,14 @@ class Atlas:
         return self.positions(labels), affine
 
 
+def wrong_template(scan: Path, template: str | None, atlas: Atlas) -> InputError:
+    return InputError(
+        f"{scan} is in {template or 'a volume space'}, and the atlas {atlas.name} in "
+        f"{' and '.join(atlas.files)}. Give an atlas in the scan's template with --atlas, with "
+        "that template and any cohort in its file name, or preprocess into the atlas's."
+    )
+
+
 def paint(positions: Array, values: Array, background: float = 0.0) -> Array:
     """Each region's value in its voxels. Further axes of ``values`` come last."""
     return np.concatenate([values, np.full_like(values[:1], background)])[positions]
@@ -53,7 +74,7 @@ def centroids(path: Path, indices: tuple[int, ...], names: list[str]) -> Array:
     """World coordinates of each label, NaN where the image lacks it."""
     labels, affine = read_volume(path)
     voxels = np.nonzero(labels)
-    if np.abs(labels[voxels] - np.rint(labels[voxels])).max(initial=0) > 1e-3:
+    if np.abs(labels[voxels] - np.rint(labels[voxels])).max(initial=0) > _LABEL_ROUNDING:
         raise InputError(
             f"{path} has fractional values, so it is not a label image. "
             "If it was resampled, use nearest-neighbour interpolation."

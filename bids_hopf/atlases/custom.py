@@ -9,12 +9,14 @@ from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas, centroids
 from bids_hopf.atlases.sources import FSLR, MNI6, MNI2009
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import file_digest, fingerprint, require
+from bids_hopf.basics.names import parse, template
 from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.table_files import EXTENSIONS
 from bids_hopf.basics.tables import Table, one_spelling, read_table
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import is_cifti, open_image
 
-_EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|txt)$", re.IGNORECASE)
+_EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|xlsx|txt)$", re.IGNORECASE)
 # The other spellings are those of XCP-D's tables.
 _NAME = ("name", "label")
 _NETWORK = ("network", "network_label", "community_yeo", "community")
@@ -28,7 +30,7 @@ def load_custom(path: Path) -> Atlas:
         raise InputError(f"{path} is not an atlas. Give a .nii.gz, .nii, .dlabel.nii or .tsv file.")
     image: Path | None
     if ".nii" in path.name.lower():
-        image, table_path = path, _beside(path, stem, (".tsv", ".csv"))
+        image, table_path = path, _beside(path, stem, EXTENSIONS)
     else:
         image, table_path = _beside(path, stem, (".nii.gz", ".nii", ".dlabel.nii")), path
     if table_path is None:
@@ -36,9 +38,7 @@ def load_custom(path: Path) -> Atlas:
     indices, names, networks, coordinates = _read_regions(read_table(table_path, ("index", *_NAME)))
     files = {}
     if image:
-        stated = re.search(rf"(?:space|tpl)-([A-Za-z0-9]+)|({MNI2009}|{MNI6})", stem)
-        space = (stated[1] or stated[2]) if stated else UNNAMED_SPACE
-        files = {FSLR if is_cifti(image) else space: image}
+        files = {FSLR if is_cifti(image) else _template_in(stem): image}
         coordinates = coordinates if is_cifti(image) else centroids(image, indices, names)
     try:
         regions = Regions(names, networks, coordinates)
@@ -47,13 +47,43 @@ def load_custom(path: Path) -> Atlas:
     label = re.search(r"(?:atlas|seg)-([^_]+)", stem)
     name = re.sub(r"[^A-Za-z0-9]", "", label[1] if label else stem.removesuffix("_dseg"))
     release = fingerprint(indices, names, networks, image and file_digest(image))
-    species = "mouse" if image and _is_mouse_sized(image) else None
-    return Atlas(name or "custom", regions, indices, release, files, species)
+    return Atlas(
+        name=name or "custom",
+        regions=regions,
+        indices=indices,
+        release=release,
+        files=files,
+        species=_species(files),
+    )
+
+
+def atlas_of_names(name: str, regions: Regions, description: str = "the input's parcels") -> Atlas:
+    """For series that name their own regions."""
+    return Atlas(
+        name=name,
+        regions=regions,
+        indices=tuple(range(1, len(regions) + 1)),
+        release=fingerprint(regions.to_json()),
+        description=description,
+    )
+
+
+def _template_in(stem: str) -> str:
+    # The suffix lets the last part of the stem be an entity too.
+    stated = template(parse(f"{stem}_dseg")[0])
+    return stated or next((known for known in (MNI2009, MNI6) if known in stem), UNNAMED_SPACE)
+
+
+def _species(files: dict[str, Path]) -> str | None:
+    for space, image in files.items():
+        if not is_cifti(image) and _is_mouse_sized(image):
+            return "mouse"
+        if space.startswith(("MNI", FSLR)):
+            return "human"
+    return None
 
 
 def _is_mouse_sized(path: Path) -> bool:
-    if is_cifti(path):
-        return False
     image = open_image(path)
     zooms = np.linalg.norm(image.affine[:3, :3], axis=0)
     return bool(zooms.min() < _MOUSE_VOXEL_MM and max(zooms * image.shape[:3]) < _MOUSE_VIEW_MM)
@@ -80,10 +110,10 @@ def _read_regions(table: Table) -> tuple[tuple[int, ...], list[str], list[str], 
         )
     networks = []
     if table.find(*_NETWORK):
-        given = one_spelling(table.text(*_NETWORK))
+        given = one_spelling(table.known_text(*_NETWORK))
         networks = [given[row] or "Other" for row in rows]
     coordinates = None
     if all(table.find(axis) for axis in "xyz"):
-        coordinates = np.column_stack([table.numbers(axis) for axis in "xyz"])[rows]
+        coordinates = np.column_stack([table.known_numbers(axis) for axis in "xyz"])[rows]
         coordinates = coordinates if np.isfinite(coordinates).any() else None
     return tuple(int(index[r]) for r in rows), [str(names[r]) for r in rows], networks, coordinates

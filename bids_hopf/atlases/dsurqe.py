@@ -51,6 +51,7 @@ def load_dsurqe(folder: Path) -> Atlas:
         release=fingerprint(DSURQE_TABLE.sha256, DSURQE_IMAGE.sha256),
         files={DSURQE: image},
         species="mouse",
+        spans_the_brain=True,
         min_region_voxels=44,
         license="None stated by the Mouse Imaging Centre",
         description="the grey matter of the DSURQE mouse atlas (Dorr et al. 2008)",

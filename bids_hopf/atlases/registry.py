@@ -37,7 +37,8 @@ def load_named(name: str, folder: Path, spaces: Collection[str] = ()) -> Atlas:
 
 def schaefer_networks(names: list[str]) -> list[str]:
     """The network in each cortical name. Every other region is subcortex."""
-    return [m[1] if (m := re.match(r"7Networks_.H_([^_]+)", n)) else "Subcortex" for n in names]
+    matches = [re.match(r"1?7Networks_[LR]H_([^_]+)", name) for name in names]
+    return [match[1] if match else "Subcortex" for match in matches]
 
 
 def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
@@ -66,6 +67,7 @@ def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
         release=fingerprint(SCHAEFER_SHA256[parcels, scale]),
         files=dict(zip(needed, paths, strict=False)),
         species="human",
+        spans_the_brain=True,
         license="MIT (Schaefer); Melbourne Subcortex Atlas License (Tian): cite Tian et al. 2020",
         description=(
             f"the {parcels}-parcel cortical atlas of Schaefer et al. (2018) with scale {scale} of "

@@ -12,8 +12,12 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import open_image, read_volume, reading
 
-_MIN_OVERLAP = 0.1
-_MAX_SIZE_RATIO = 5
+_TIE = 1e-4  # voxels; a point halfway between two goes the same way whatever the rounding
+_MIN_OVERLAP = 0.1  # a slab through one lobe still covers this much of an atlas
+_MAX_SIZE_RATIO = 5  # between fields of view; a mouse scaled by ten is well past it
+# A brain mask holds up to twice the volume of a grey-matter atlas. A rat's holds over five times
+# that of a mouse's.
+_MAX_BRAIN_OVER_ATLAS = 3.5
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ def nearest(
         position = row[3] + sum(
             weight * axis for weight, axis in zip(row, grid, strict=False) if weight
         )
-        index.append(np.clip(np.floor(position + 0.5001), -1, size).astype(np.intp) + 1)
+        rounded = np.floor(position + 0.5 + _TIE)
+        index.append(np.clip(rounded, -1, size).astype(np.intp) + 1)  # into the padded volume
     return padded[tuple(index)].ravel(order="F")
 
 
@@ -53,7 +58,15 @@ def volume_labels(atlas: Atlas, labels: Path, bold: Path, mask: Path | None) -> 
         raise _no_overlap(labels, bold)
     if mask is None:
         return found
-    positions = np.where(mask_on_grid(mask, image), found.positions, -1)
+    brain = mask_on_grid(mask, image)
+    positions = np.where(brain, found.positions, -1)
+    ratio = brain.sum() / max(found.size.sum(), 1)
+    # A mask that fills its grid outlines no brain.
+    if atlas.spans_the_brain and ratio > _MAX_BRAIN_OVER_ATLAS and not brain.all():
+        raise InputError(
+            f"The brain in {mask} is {ratio:.0f} times the size of the atlas {atlas.name}, so "
+            f"{bold} is of another species or template. Give an atlas in its space with --atlas."
+        )
     if np.sum(positions >= 0) <= _MIN_OVERLAP * found.size.sum():
         raise InputError(f"{_no_overlap(labels, bold)} The brain mask used is {mask}.")
     return replace(found, positions=positions)
@@ -68,15 +81,20 @@ def _on_grid(
     grid_affine, voxels = np.reshape(flat_affine, (4, 4)), np.nonzero(native >= 0)
     mapping = np.linalg.solve(grid_affine, affine)
     landing = mapping[:3, :3] @ voxels + mapping[:3, 3:]
-    inside = np.all((landing > -0.501) & (landing < np.array(shape)[:, None] - 0.499), 0)
+    reach = 0.5 + 10 * _TIE  # from a voxel's centre to just past its face
+    inside = np.all((landing > -reach) & (landing < np.array(shape)[:, None] - 1 + reach), axis=0)
     view_mm = np.linalg.norm(grid_affine[:3, :3] @ shape)
     atlas_mm = np.linalg.norm(affine[:3, :3] @ native.shape)
     if inside.mean() < _MIN_OVERLAP or view_mm > _MAX_SIZE_RATIO * atlas_mm:
         return None
     positions = nearest(native, affine, shape, grid_affine, outside=-1)
-    size = np.bincount(positions + 1, minlength=n_regions + 1)[1:]
-    seen, whole = (np.bincount(native[voxels], w, minlength=n_regions) for w in (inside, None))
-    return GridLabels(positions, size, seen / np.maximum(whole, 1))
+    seen = np.bincount(native[voxels], weights=inside, minlength=n_regions)
+    in_view = seen / np.maximum(_sizes(native[voxels], n_regions), 1)
+    return GridLabels(positions=positions, size=_sizes(positions, n_regions), in_view=in_view)
+
+
+def _sizes(positions: Array, n_regions: int) -> Array:
+    return np.bincount(positions[positions >= 0], minlength=n_regions)
 
 
 def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:
@@ -89,12 +107,10 @@ def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:
         raise InputError(f"{bold} and {labels} are on different meshes. Use fsLR 91k for both.")
     lookup = dict(zip(_grayordinates(ours), native.tolist(), strict=True))
     positions = np.array([lookup.get(key, -1) for key in _grayordinates(theirs)])
-    size, full = (
-        np.bincount(p + 1, minlength=len(atlas.regions) + 1)[1:] for p in (positions, native)
-    )
+    size, full = _sizes(positions, len(atlas.regions)), _sizes(native, len(atlas.regions))
     if size.sum() <= _MIN_OVERLAP * full.sum():
         raise _no_overlap(labels, bold)
-    return GridLabels(positions, size, size / np.maximum(full, 1))
+    return GridLabels(positions=positions, size=size, in_view=size / np.maximum(full, 1))
 
 
 def _grayordinates(axis: Any) -> list[tuple[Any, ...]]:

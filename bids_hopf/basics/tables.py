@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -43,6 +43,10 @@ def _text(cell: str) -> str | None:
     # No-break spaces and full-width letters look like the plain ones, so they must match them.
     cell = unicodedata.normalize("NFKC", cell).strip()
     return None if cell.casefold() in _MISSING_SPELLINGS else as_written(cell)
+
+
+def is_missing(cell: str) -> bool:
+    return _text(cell) is None
 
 
 def as_written(cell: str) -> str:
@@ -94,6 +98,10 @@ class Table:
 
     def known_numbers(self, *names: str) -> Array:
         return parse_numbers(self.known_text(*names), f"{self.path}, column {names[0]}")
+
+    def with_header_as_row(self) -> "Table":
+        """For a file that turns out to have no header."""
+        return replace(self, rows=[self.header, *self.rows], lines=[1, *self.lines])
 
     def matrix(self) -> Array:
         """``(rows, columns)``. No number is taken for a code."""

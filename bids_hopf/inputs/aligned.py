@@ -1,47 +1,53 @@
 """Plain BIDS ``_bold`` files that the user declares preprocessed and in the atlas's space."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.sources import MNI2009
 from bids_hopf.basics import names
-from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.atlas_choice import image_atlas, wanted_atlas
-from bids_hopf.inputs.index import functional_files, require_scans, selector
+from bids_hopf.inputs.atlas_choice import image_atlas, require_one_template, wanted_atlas
+from bids_hopf.inputs.index import functional_files, require_one_version, require_scans, selector
 from bids_hopf.inputs.reader import Reader
-from bids_hopf.inputs.run import Recording, Run, Source, frames_in, repetition_time
-from bids_hopf.settings import Call, Extraction, Selection
+from bids_hopf.inputs.run import Recording, Run, Source, frames_in
+from bids_hopf.inputs.timing import acquired_frames, repetition_time, start_time_s
+from bids_hopf.settings import Call, Extraction
+from bids_hopf.signal.images import NIFTI
 
 
 def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
-    runs = _list_runs(source, call.selection)
-    require_scans([run.entities for run in runs], source, call.selection)
-    spaces = {run.entities.get("space", "") for run in runs}
-    return runs, image_atlas(wanted_atlas(call.inputs), call.inputs, spaces)
-
-
-def _list_runs(source: Source, selection: Selection) -> list[Run]:
-    chosen = selector(selection)
-    runs: dict[str, Run] = {}
-    for path in functional_files(source.root, selection, ["bold"]):
+    chosen = selector(call.selection)
+    by_version: dict[str, list[Run]] = defaultdict(list)
+    for path in functional_files(source.root, call.selection, ["bold"]):
         entities, _, extension = names.parse(path.name)
-        if (
-            extension in (".nii", ".nii.gz")
-            and chosen(entities)
-            and entities.get("part", "mag") == "mag"
-        ):
-            key = names.stem(names.without(entities, *names.REPRESENTATION, "echo"))
-            if key in runs:
-                raise InputError(
-                    f"{some([runs[key].path, path])} are one acquisition. Say which is in the "
-                    "atlas's space with --bids-filter-file, or combine the echoes first."
-                )
-            runs[key] = Run(source, path, entities, source.sidecars(entities))
-    return list(runs.values())
+        if extension in NIFTI and chosen(entities) and entities.get("part", "mag") == "mag":
+            sidecars, space = source.sidecars(entities), names.template(entities)
+            run = Run(source=source, path=path, entities=entities, sidecars=sidecars, space=space)
+            by_version[names.stem(names.without(entities, *names.REPRESENTATION))].append(run)
+    found = [run for runs in by_version.values() for run in runs]
+    require_scans([run.entities for run in found], source, call.selection)
+    spaces = {run.space or MNI2009 for run in found}
+    atlas = image_atlas(wanted_atlas(call.inputs), call.inputs, spaces)
+    # A scan in no template of the atlas stays listed, so that it fails by name.
+    runs = [
+        run
+        for spaces_of_one in by_version.values()
+        for run in [run for run in spaces_of_one if atlas.labels_in(run.space)] or spaces_of_one[:1]
+    ]
+    require_one_version([run.entities for run in runs], source.root)
+    require_one_template(runs, atlas)
+    return runs, atlas
 
 
 def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
-    stored = np.ones(frames_in(run.path), dtype=bool)
-    return Recording(repetition_time(run, settings.tr, run.metadata()), stored)
+    n_frames, metadata = frames_in(run.path), run.metadata()
+    tr_s = repetition_time(run, settings.tr, metadata)
+    return Recording(
+        tr_s=tr_s,
+        stored=np.ones(n_frames, dtype=bool),
+        start_time_s=start_time_s(run, metadata, tr_s, n_frames, acquired_frames(run)),
+    )
 
 
 READER = Reader(

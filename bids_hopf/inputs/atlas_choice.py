@@ -1,15 +1,16 @@
 """From ``--atlas`` to an atlas."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.atlases.download import atlas_folder
 from bids_hopf.atlases.dsurqe import DSURQE
 from bids_hopf.atlases.registry import DEFAULT_ATLAS, load_named, registered_name
-from bids_hopf.errors import InputError
+from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.run import Run
 from bids_hopf.settings import Inputs
 
 
@@ -38,3 +39,13 @@ def image_atlas(wanted: str, inputs: Inputs, spaces: Collection[str] = ()) -> At
 def comes_in_several_spaces(wanted: str) -> bool:
     """The named human atlases do. Which files to fetch is known once the runs are."""
     return registered_name(wanted) not in (None, DSURQE)
+
+
+def require_one_template(runs: Sequence[Run], atlas: Atlas) -> None:
+    """An atlas that names no template is taken to be in the scans', so they must share one."""
+    templates = sorted({run.space for run in runs if run.space})
+    if UNNAMED_SPACE in atlas.files and len(templates) > 1:
+        raise InputError(
+            f"The scans are in {some(templates)}, and {atlas.files[UNNAMED_SPACE]} can be in only "
+            f"one. Put that in its file name and its table's, as in space-{templates[0]}."
+        )

@@ -13,17 +13,27 @@ from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.progress import LOGGER
-from bids_hopf.basics.tables import read_table
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.atlas_choice import comes_in_several_spaces, image_atlas, wanted_atlas
+from bids_hopf.inputs.atlas_choice import (
+    comes_in_several_spaces,
+    image_atlas,
+    require_one_template,
+    wanted_atlas,
+)
+from bids_hopf.inputs.confounds_table import (
+    FD_COLUMN,
+    confounds_file,
+    dummy_frames,
+    motion_parameters,
+    read_confounds,
+    unprocessed,
+)
 from bids_hopf.inputs.index import functional_files, is_region_series, require_scans, selector
 from bids_hopf.inputs.reader import Reader
-from bids_hopf.inputs.run import Recording, Run, Source, check_rows, frames_in, repetition_time
+from bids_hopf.inputs.run import Recording, Run, Source, check_rows, frames_in
+from bids_hopf.inputs.timing import first_volume_time_s, repetition_time
 from bids_hopf.settings import Call, Extraction, Inputs, Selection
-from bids_hopf.signal.confounds import MOTION
-
-_NIFTI = (".nii.gz", ".nii")
-FD_COLUMN = "framewise_displacement"
+from bids_hopf.signal.images import NIFTI
 
 
 def recognises(folder: Path, file_names: list[str]) -> bool:
@@ -40,8 +50,9 @@ def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
     own = None if comes_in_several_spaces(wanted) else image_atlas(wanted, inputs)
     runs = list_runs(source, call.selection, _usable_spaces(own, inputs))
     require_scans([run.entities for run in runs], source, call.selection)
-    spaces = {run.entities.get("space", "") for run in runs}
-    return runs, own or image_atlas(wanted, inputs, spaces)
+    atlas = own or image_atlas(wanted, inputs, {run.space for run in runs if run.space})
+    require_one_template(runs, atlas)
+    return runs, atlas
 
 
 def _usable_spaces(own: Atlas | None, inputs: Inputs) -> list[str]:
@@ -58,56 +69,51 @@ def _usable_spaces(own: Atlas | None, inputs: Inputs) -> list[str]:
 
 
 def list_runs(source: Source, selection: Selection, spaces: Sequence[str]) -> list[Run]:
-    """One run per acquisition, in the first of ``spaces`` that it has."""
+    """One run per raw series, in the first of ``spaces`` that it has."""
     chosen, seen = selector(selection), set()
-    options: dict[str, list[tuple[int, bool, bool, Path]]] = {}
+    candidates: dict[str, list[Path]] = {}
     for path in functional_files(source.root, selection, ["bold", "timeseries", "regressors"]):
         entities, suffix, extension = names.parse(path.name)
         if not chosen(entities) or entities.get("part", "mag") != "mag":
             continue
-        space, cifti = entities.get("space", "native"), extension == ".dtseries.nii"
-        acquisition = names.stem(_acquisition(entities))
-        options.setdefault(acquisition, [])
+        usable = candidates.setdefault(names.stem(unprocessed(entities)), [])
+        space, cifti = names.template(entities) or "native", extension == ".dtseries.nii"
         if suffix == "bold" and (
-            cifti or (extension in _NIFTI and entities.get("desc") == "preproc")
+            cifti or (extension in NIFTI and entities.get("desc") == "preproc")
         ):
-            seen.add(space + (f" cohort-{entities['cohort']}" if "cohort" in entities else ""))
+            seen.add(space.replace("+", " cohort-"))
             if space in spaces and cifti == (space == FSLR) and entities.get("den", "91k") == "91k":
-                coarse = entities.get("res", "").lstrip("0") != "2"
-                options[acquisition].append((spaces.index(space), "echo" in entities, coarse, path))
-    runs = [_run(source, min(found)[-1]) for found in options.values() if found]
-    lacking = [acquisition for acquisition, found in options.items() if not found]
+                usable.append(path)
+
+    def drawbacks(path: Path) -> tuple[int, bool, bool, Path]:
+        entities = names.parse(path.name)[0]
+        not_2_mm = entities.get("res", "").lstrip("0") != "2"
+        return spaces.index(str(names.template(entities))), "echo" in entities, not_2_mm, path
+
+    runs = [_run(source, min(paths, key=drawbacks)) for paths in candidates.values() if paths]
+    lacking = [stem for stem, paths in candidates.items() if not paths]
     if lacking:
         problem = _no_usable_space(source.root, lacking, sorted(seen), spaces)
         if not runs:
             raise InputError(problem)
         LOGGER.warning(problem)
-    # Listed with no space, these fail by name instead of dropping out unnoticed.
-    unusable = [names.parse(f"{acquisition}_bold")[0] for acquisition in lacking]
-    return runs + [
-        Run(source, names.func_folder(source.root, e) / f"{names.stem(e)}_bold", e)
-        for e in unusable
-    ]
+    # Listed under a name without an extension, these fail instead of dropping out unnoticed.
+    for stem in lacking:
+        entities = names.parse(f"{stem}_bold")[0]
+        path = names.func_folder(source.root, entities) / f"{stem}_bold"
+        runs.append(Run(source=source, path=path, entities=entities))
+    return runs
 
 
 def _no_usable_space(root: Path, lacking: list[str], seen: list[str], spaces: Sequence[str]) -> str:
     found = f"only {some(seen)}" if seen else "no resampled BOLD, as from --level minimal"
-    option = "--cifti-output 91k" if spaces[0] == FSLR else f"--output-spaces {spaces[0]}:res-2"
+    option = f"--output-spaces {spaces[0].replace('+', ':cohort-')}:res-2"
+    if spaces[0] == FSLR:
+        option = "--cifti-output 91k"
     return (
         f"{root} has no preprocessed BOLD in {' or '.join(spaces)} for {some(lacking, 3)}. "
         f"It has {found}. Rerun fMRIPrep with --level full {option}"
     )
-
-
-def _acquisition(entities: names.Entities) -> names.Entities:
-    return names.without(entities, *names.REPRESENTATION, "desc", "echo", "part", "hemi")
-
-
-def confounds_file(folder: Path, entities: names.Entities) -> Path | None:
-    for path in sorted(folder.glob(f"sub-{entities['sub']}_*desc-confounds_*.tsv"), reverse=True):
-        if _acquisition(names.parse(path.name)[0]) == _acquisition(entities):
-            return path
-    return None
 
 
 def _run(source: Source, path: Path) -> Run:
@@ -115,16 +121,23 @@ def _run(source: Source, path: Path) -> Run:
     if confounds := confounds_file(path.parent, entities):
         companions["confounds"] = confounds
     mask = f"{names.stem(entities | {'desc': 'brain'})}_mask"
-    candidates = {"mask": [path.with_name(mask + extension) for extension in _NIFTI]}
+    candidates = {"mask": [path.with_name(mask + extension) for extension in NIFTI]}
     candidates["confounds_sidecar"] = [confounds.with_suffix(".json")] if confounds else []
     for role, paths in candidates.items():
         if found := [one for one in paths if one.is_symlink() or one.exists()]:
             companions[role] = found[0]
-    return Run(source, path, entities, source.sidecars(entities), companions, entities["space"])
+    return Run(
+        source=source,
+        path=path,
+        entities=entities,
+        sidecars=source.sidecars(entities),
+        companions=companions,
+        space=names.template(entities),
+    )
 
 
 def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
-    if run.space is None:
+    if not run.path.suffix:
         raise InputError(
             f"{run.path} has no preprocessed series in the atlas's space. Rerun fMRIPrep for it "
             "with the same --output-spaces as the other runs."
@@ -144,42 +157,26 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
             f"{table} lacks {FD_COLUMN}, which censoring needs. Restore it, or give --fd-thresh 0."
         )
     return Recording(
-        repetition_time(run, settings.tr, metadata),
-        np.ones(n_frames, dtype=bool),
+        tr_s=repetition_time(run, settings.tr, metadata),
+        stored=np.ones(n_frames, dtype=bool),
         default_strategy="acompcor",
         n_dummy=dummy_frames(columns),
         fd_mm=columns.get(FD_COLUMN),
+        motion=motion_parameters(columns),
         confounds=columns,
         components=_components(run.companions.get("confounds_sidecar"), list(columns)),
-        start_time_s=float(metadata.get("StartTime", 0)),
+        start_time_s=first_volume_time_s(run, metadata),
     )
 
 
-def read_confounds(path: Path) -> dict[str, Array]:
-    table = read_table(path, (*MOTION, FD_COLUMN))
-    values = table.matrix()
-    # Nothing precedes the first frame, so it has not changed.
-    first_is_zero = np.array(["derivative1" in name.lower() for name in table.header])
-    values[:1] = np.where(first_is_zero & np.isnan(values[:1]), 0, values[:1])
-    return dict(zip(map(str.lower, table.header), values.T, strict=True))
-
-
-def dummy_frames(columns: dict[str, Array]) -> int:
-    marked = [
-        np.flatnonzero(v == 1) for k, v in columns.items() if k.startswith("non_steady_state")
-    ]
-    return int(np.concatenate([[-1], *marked]).max() + 1)
-
-
 def _components(sidecar: Path | None, columns: list[str]) -> dict[str, list[str]]:
+    """The aCompCor columns of each mask, largest first."""
     described = read_json(sidecar) if sidecar else {}
+    matches = filter(None, (re.fullmatch(r"([awc])_comp_cor_(\d+)", name) for name in columns))
     found: dict[str, list[str]] = {}
-    numbered = [(int(m[1]), n) for n in columns if (m := re.fullmatch(r"[awc]_comp_cor_(\d+)", n))]
-    for _, name in sorted(numbered):
-        mask = described.get(name, {}).get("Mask") or {"w": "WM", "c": "CSF"}.get(
-            name[0], "unknown"
-        )
-        found.setdefault(mask, []).append(name)
+    for match in sorted(matches, key=lambda match: (int(match[2]), match[0])):
+        by_prefix = {"w": "WM", "c": "CSF"}.get(match[1], "unknown")
+        found.setdefault(described.get(match[0], {}).get("Mask") or by_prefix, []).append(match[0])
     return found
 
 

@@ -115,4 +115,5 @@ def require_one_version(found: Iterable[Entities], folder: Path) -> None:
 
 
 def is_region_series(name: str) -> bool:
-    return name.endswith("_timeseries.tsv") and "desc-confounds" not in name
+    endings = ("_timeseries.tsv", "_timeseries.ptseries.nii", "_bold.ptseries.nii")
+    return name.endswith(endings) and "desc-confounds" not in name

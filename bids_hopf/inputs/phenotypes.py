@@ -18,8 +18,6 @@ from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.table_files import EXTENSIONS
 from bids_hopf.basics.tables import Table, column_key, parse_numbers, read_table, same_label
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.events import Event as Event
-from bids_hopf.inputs.events import read_events as read_events
 from bids_hopf.inputs.person_tables import (
     PARTICIPANT,
     SESSION,

@@ -1,28 +1,32 @@
 """RABIES output, 0.4.8 to 0.6: its preprocessed series, or its cleaned ones on their time axis."""
 
 import re
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.atlas import Atlas, wrong_template
+from bids_hopf.atlases.dsurqe import DSURQE
+from bids_hopf.atlases.registry import HUMAN_SPACES
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.tables import read_table
 from bids_hopf.errors import InputError
+from bids_hopf.inputs import rabies_log
 from bids_hopf.inputs.atlas_choice import image_atlas, wanted_atlas
+from bids_hopf.inputs.confounds_table import motion_parameters
 from bids_hopf.inputs.index import require_scans, selector
 from bids_hopf.inputs.reader import Reader
 from bids_hopf.inputs.run import (
     Recording,
     Run,
     Source,
-    acquired_frames,
     check_rows,
     frames_in,
-    repetition_time,
 )
+from bids_hopf.inputs.timing import acquired_frames, repetition_time
 from bids_hopf.settings import Call, Extraction, Selection
 from bids_hopf.signal.confounds import GLOBAL, MOTION, cosines, expansions
 from bids_hopf.signal.images import open_image
@@ -37,12 +41,10 @@ _COMPANIONS = {
     "displacement": ["motion_datasink/FD_csv", "confounds_datasink/FD_csv"],
     "frames": ["confound_correction_datasink/frame_censoring_mask"],
 }
+_ROLES_IF_PREPROCESSED = ("mask", "white_matter", "csf", "confounds", "displacement")
+_ROLES_IF_CLEANED = ("mask", "displacement", "frames")
 _MOTION_COLUMNS = ("mov1", "mov2", "mov3", "rot1", "rot2", "rot3")
 _FD_COLUMNS = ("MeanFD", "Mean")
-_LOG_HEAD = 50_000  # characters
-_DELETES_ELSEWHERE = re.compile(
-    r"_censoring': True|match_number_timepoints = True|timeseries_interval = (?!all\b|0-end\b)"
-)
 
 
 def recognises(folder: Path, file_names: list[str]) -> bool:
@@ -50,7 +52,13 @@ def recognises(folder: Path, file_names: list[str]) -> bool:
 
 
 def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
-    atlas = image_atlas(wanted_atlas(call.inputs, "mouse"), call.inputs)
+    template = rabies_log.template_file(source.root)
+    known = [space for space in (DSURQE, *HUMAN_SPACES) if space.lower() in str(template).lower()]
+    atlas = image_atlas(wanted_atlas(call.inputs, "mouse"), call.inputs, known)
+    # Any other name of an atlas's space need not be part of its template's file name.
+    claimed = set(atlas.files) & {DSURQE, *HUMAN_SPACES}
+    if template and claimed and claimed.isdisjoint(known):
+        raise wrong_template(source.root, template, atlas)
     runs = _list_runs(source, call.selection, call.extraction.nuisance_regressors)
     require_scans([run.entities for run in runs], source, call.selection)
     return runs, atlas
@@ -68,13 +76,10 @@ def _list_runs(source: Source, selection: Selection, strategy: str | None) -> li
         LOGGER.info(
             "Reading the preprocessed series; --nuisance-regressors none reads the cleaned."
         )
-    roles = ("mask", "displacement", "frames") if use_cleaned else tuple(_COMPANIONS)[:-1]
-    others = {
-        role: {
-            k: v for folder in _COMPANIONS[role] for k, v in _files(source.root / folder).items()
-        }
-        for role in roles
-    }
+    others: dict[str, dict[str, Path]] = defaultdict(dict)
+    for role in _ROLES_IF_CLEANED if use_cleaned else _ROLES_IF_PREPROCESSED:
+        for folder in _COMPANIONS[role]:
+            others[role] |= _files(source.root / folder)
     chosen, runs = selector(selection), []
     for key, path in (cleaned if use_cleaned else preprocessed).items():
         entities = names.parse(key)[0]
@@ -84,7 +89,15 @@ def _list_runs(source: Source, selection: Selection, strategy: str | None) -> li
             found = {role: files.get(key) or files.get(place) for role, files in others.items()}
             companions = {role: file for role, file in found.items() if file}
             companions |= source.raw_image(entities)
-            runs.append(Run(source, path, entities, source.sidecars(entities), companions))
+            runs.append(
+                Run(
+                    source=source,
+                    path=path,
+                    entities=entities,
+                    sidecars=source.sidecars(entities),
+                    companions=companions,
+                )
+            )
     return runs
 
 
@@ -128,10 +141,11 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
         )
     roles = {"white_matter": "white_matter", "csf": "csf", GLOBAL: "mask"}
     return Recording(
-        tr_s,
-        np.ones(n_frames, dtype=bool),
+        tr_s=tr_s,
+        stored=np.ones(n_frames, dtype=bool),
         default_strategy="motion_tissue",
         fd_mm=fd_mm,
+        motion=motion_parameters(confounds),
         confounds=confounds,
         tissue_masks={name: run.companions[r] for name, r in roles.items() if r in run.companions},
         start_time_s=_start_time_s(run, tr_s, n_frames),
@@ -139,54 +153,59 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
 
 
 def _load_cleaned(run: Run, tr_s: float, n_frames: int, fd_mm: Array | None) -> Recording:
-    if (mask := run.companions.get("mask")) and open_image(mask).shape[:3] != open_image(
-        run.path
-    ).shape[:3]:
+    mask = run.companions.get("mask")
+    if mask and open_image(mask).shape[:3] != open_image(run.path).shape[:3]:
         raise InputError(
             f"{run.path} is not on the grid of {mask}, so it is in native space. "
             "Rerun RABIES' confound_correction without --nativespace_analysis."
         )
-    acquired = acquired_frames(run) if fd_mm is None else len(fd_mm)
-    stored = _stored_frames(run, n_frames, acquired)
-    # A mask shorter than the acquisition means that an unknown stretch was cut off first.
-    anchored = stored.size == acquired or (acquired is None and "frames" in run.companions)
+    n_preprocessed = acquired_frames(run) if fd_mm is None else len(fd_mm)
+    logged_crop = rabies_log.cropped_to(run.source.root)
+    crop = logged_crop or slice(0, None)
+    n_cropped = None if n_preprocessed is None else len(range(n_preprocessed)[crop])
+    stored = _stored_frames(run, n_frames, n_cropped)
+    # Frames that nothing accounts for were cut off first, from either end.
+    if n_cropped is None:
+        anchored = logged_crop is not None and "frames" in run.companions
+    else:
+        anchored = stored.size == n_cropped
+    start_s = _start_time_s(run, tr_s, None if fd_mm is None else len(fd_mm)) if anchored else None
     return Recording(
-        tr_s,
-        stored,
-        fd_mm=fd_mm if anchored else None,
+        tr_s=tr_s,
+        stored=stored,
+        fd_mm=fd_mm[crop] if anchored and fd_mm is not None else None,
         earlier_denoising="RABIES",
-        start_time_s=_start_time_s(run, tr_s, stored.size) if anchored else None,
+        start_time_s=None if start_s is None else start_s + crop.start * tr_s,
     )
 
 
-def _logged_options(run: Run, stage: str) -> str:
-    """RABIES opens its log with a line ``-> option = value`` for each."""
-    path = run.source.root / f"rabies_{stage}.log"
-    if not path.is_file():
-        return ""
-    with path.open(errors="replace") as log:
-        return log.read(_LOG_HEAD)
+def _start_time_s(run: Run, tr_s: float, n_preprocessed: int | None) -> float | None:
+    """Of the first preprocessed frame."""
+    options, acquired = (
+        rabies_log.logged_options(run.source.root, "preprocess"),
+        acquired_frames(run),
+    )
+    # Its slice-timing correction moves every slice to their mean time.
+    shift_s = tr_s / 2 if options.get("apply_STC") == "True" else 0.0
+    n_lost = None if acquired is None or n_preprocessed is None else acquired - n_preprocessed
+    if options.get("detect_dummy") == "True":
+        return None if n_lost is None else n_lost * tr_s + shift_s
+    return None if n_lost else shift_s
 
 
-def _start_time_s(run: Run, tr_s: float, n_preprocessed: int) -> float | None:
-    if "-> detect_dummy = True" not in _logged_options(run, "preprocess"):
-        return 0.0
-    acquired = acquired_frames(run)
-    return None if acquired is None else (acquired - n_preprocessed) * tr_s
-
-
-def _stored_frames(run: Run, n_frames: int, acquired: int | None) -> Mask:
+def _stored_frames(run: Run, n_frames: int, n_before: int | None) -> Mask:
+    """Which of the frames that entered confound correction came out of it."""
     if path := run.companions.get("frames"):
         table = read_table(path)
         stored = np.array([row[0].strip().lower() in ("true", "1", "1.0") for row in table.rows])
         check_rows(path, int(stored.sum()), run.path, n_frames)
         return stored
     # --edge_cutoff takes the same number of frames from both ends, and saves no mask.
-    cut, odd = divmod((acquired or n_frames) - n_frames, 2)
-    options = _logged_options(run, "confound_correction")
-    if odd or cut < 0 or ((cut or not acquired) and _DELETES_ELSEWHERE.search(options)):
+    cut, odd = divmod((n_before or n_frames) - n_frames, 2)
+    may_have_gaps = (cut or not n_before) and rabies_log.deleted_inner_frames(run.source.root)
+    if odd or cut < 0 or may_have_gaps:
         raise InputError(
-            f"{run.path} has {n_frames} of {acquired or 'its'} frames, and no frame_censoring_mask "
+            f"{run.path} has {n_frames} of {n_before or 'its'} frames, and no frame_censoring_mask "
             "says which. Restore that folder, or give the preprocessed series instead."
         )
     return np.pad(np.ones(n_frames, dtype=bool), cut)

@@ -1,4 +1,4 @@
-"""Region time series: plain tables, XCP-D's, giga_connectome's, and our own."""
+"""Region time series: plain tables, parcellated CIFTI, XCP-D's, giga_connectome's, and our own."""
 
 import re
 from dataclasses import replace
@@ -8,80 +8,108 @@ from typing import Any
 import numpy as np
 
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.atlases.custom import load_custom
+from bids_hopf.atlases.custom import atlas_of_names, load_custom
 from bids_hopf.atlases.registry import registered_name
 from bids_hopf.basics import names
-from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.files import read_json, require
-from bids_hopf.basics.tables import Table, read_table
+from bids_hopf.basics.files import read_json
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import read_table
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs import giga_connectome, xcpd
+from bids_hopf.inputs import giga_connectome, upstream, xcpd
 from bids_hopf.inputs.atlas_choice import choose_atlas, wanted_atlas
-from bids_hopf.inputs.index import functional_files, is_region_series, require_scans, selector
+from bids_hopf.inputs.index import (
+    functional_files,
+    is_region_series,
+    require_one_version,
+    require_scans,
+    selector,
+)
 from bids_hopf.inputs.reader import Reader
-from bids_hopf.inputs.run import Recording, Run, Source, repetition_time
+from bids_hopf.inputs.run import Recording, Run, Source
+from bids_hopf.inputs.series_files import parcel_names, read_series
+from bids_hopf.inputs.timing import (
+    Metadata,
+    acquired_frames,
+    repetition_time,
+    start_time_s,
+    stated_dummy_scans,
+)
 from bids_hopf.settings import Call, Extraction, Inputs, Selection
-from bids_hopf.settings.limits import MAX_FRAMES, MAX_TABLE_BYTES
+from bids_hopf.signal.images import is_cifti, series_axis
 from bids_hopf.signal.passband import InputBand, PassBand
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.ownership import is_our_output
+
+_DESCRIBE_SERIES = ("atlas", "seg", "stat")  # and tell no versions apart once the atlas is chosen
 
 
 def atlas_label(entities: names.Entities) -> str | None:
     return entities.get("atlas") or entities.get("seg")
 
 
-def list_tables(source: Source, selection: Selection) -> list[Path]:
-    chosen = selector(selection)
-    parsed = [
-        (p, *names.parse(p.name)) for p in functional_files(source.root, selection, ["timeseries"])
-    ]
-    return [
-        path
-        for path, entities, _, extension in parsed
-        if extension == ".tsv" and entities.get("desc") != "confounds" and chosen(entities)
-        if entities.get("stat", "mean") == "mean"
-    ]
+def _list_files(source: Source, selection: Selection) -> list[Path]:
+    chosen, found = selector(selection), []
+    for path in functional_files(source.root, selection, ["timeseries", "bold"]):
+        entities = names.parse(path.name)[0]
+        if (
+            is_region_series(path.name)
+            and entities.get("stat", "mean") == "mean"
+            and chosen(entities)
+        ):
+            found.append(path)
+    return found
 
 
 def atlas_table(root: Path, label: str) -> Path | None:
     """The table that a dataset ships for one of its atlases."""
     folders = ("", "tpl-*/anat/", "atlases/*/", "sourcedata/atlases/*/", "sourcedata/atlases/*/*/")
-    patterns = (f"{folder}*atlas-{label}_*dseg.tsv" for folder in folders)
-    return next((path for pattern in patterns for path in sorted(root.glob(pattern))), None)
+    for folder in folders:
+        for path in sorted(root.glob(f"{folder}*atlas-{label}_*dseg.tsv")):
+            if not path.name.startswith("."):
+                return path
+    return None
 
 
 def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
-    tables = list_tables(source, call.selection)
-    require_scans([names.parse(path.name)[0] for path in tables], source, call.selection)
-    atlas = _atlas_of(source, tables, call.inputs)
-    return _list_runs(source, tables, atlas.name), atlas
+    files = _list_files(source, call.selection)
+    require_scans([names.parse(path.name)[0] for path in files], source, call.selection)
+    atlas = _atlas_of(source, files, call.inputs)
+    runs = _list_runs(source, files, atlas.name)
+    require_one_version(
+        [names.without(run.entities, *_DESCRIBE_SERIES) for run in runs], source.root
+    )
+    return runs, atlas
 
 
-def _atlas_of(source: Source, tables: list[Path], inputs: Inputs) -> Atlas:
+def _atlas_of(source: Source, files: list[Path], inputs: Inputs) -> Atlas:
     """The one asked for, else the one that the files name and the dataset describes."""
-    labels = sorted({atlas_label(names.parse(path.name)[0]) or "" for path in tables})
+    labels = sorted({atlas_label(names.parse(path.name)[0]) or "" for path in files})
     if len(labels) > 1 and not inputs.atlas:
         raise InputError(
             f"{source.root} has series of several atlases. Give --atlas, one of {some(labels, 20)}."
         )
-    wanted = inputs.atlas or labels[0] or wanted_atlas(inputs)
-    if wanted in labels and is_our_output(source.root):
+    wanted = inputs.atlas or labels[0]
+    if wanted and wanted in labels and is_our_output(source.root):
         return read_atlas(source.root, wanted)
-    if wanted in labels and not registered_name(wanted):
-        table = atlas_table(source.root, wanted)
-        if table is None:
-            raise InputError(
-                f"{source.root} has no table of its atlas {wanted}. Write atlas-{wanted}_dseg.tsv, "
-                "with index and name for each column of the series, and give it with --atlas."
-            )
-        return replace(load_custom(table), name=re.sub("[^A-Za-z0-9]", "", wanted))
-    return choose_atlas(wanted, inputs)
+    if wanted not in labels or registered_name(wanted):
+        return choose_atlas(wanted, inputs)
+    name = re.sub("[^A-Za-z0-9]", "", wanted)
+    if wanted and (table := atlas_table(source.root, wanted)):
+        return replace(load_custom(table), name=name)
+    for path in filter(is_cifti, files):
+        if (atlas_label(names.parse(path.name)[0]) or "") == wanted:
+            return atlas_of_names(name or "parcels", Regions(parcel_names(path)))
+    if not wanted:
+        return choose_atlas(wanted_atlas(inputs), inputs)
+    raise InputError(
+        f"{source.root} has no table of its atlas {wanted}. Write atlas-{wanted}_dseg.tsv, "
+        "with index and name for each column of the series, and give it with --atlas."
+    )
 
 
-def _list_runs(source: Source, tables: list[Path], atlas_name: str) -> list[Run]:
-    """One run per acquisition, from the tables of this atlas."""
-    found = {path: names.parse(path.name)[0] for path in tables}
+def _list_runs(source: Source, files: list[Path], atlas_name: str) -> list[Run]:
+    """One run per series of this atlas, whatever spaces and formats it comes in."""
+    found = {path: names.parse(path.name)[0] for path in files}
     labels = {atlas_label(entities) for entities in found.values()}
     if len(labels) > 1:
         found = {
@@ -92,103 +120,84 @@ def _list_runs(source: Source, tables: list[Path], atlas_name: str) -> list[Run]
                 f"{source.root} has series of several atlases ({some(sorted(map(str, labels)))}), "
                 f"and none is {atlas_name}. Choose one with --atlas, or with --bids-filter-file."
             )
-    runs = {}
-    for path, entities in sorted(found.items(), reverse=True):
-        runs[names.stem(names.without(entities, *names.REPRESENTATION))] = _run(
-            source, path, entities
-        )
+    first: dict[str, Path] = {}
+    for path in sorted(found, key=is_cifti):  # a table is preferred to the same in CIFTI
+        first.setdefault(names.stem(names.without(found[path], *names.REPRESENTATION)), path)
+    fmriprep_folders = upstream.fmriprep_folders(source.root)
+    runs = [_run(source, path, fmriprep_folders) for path in sorted(first.values())]
     # XCP-D's --combine-runs repeats the runs end to end, with a false join between them.
     joined = {
         names.stem(names.without(run.entities, *dropped))
-        for run in runs.values()
+        for run in runs
         for dropped in (("run",), ("dir",), ("run", "dir"))
         if "motion" in run.companions or "outliers" in run.companions
         if set(dropped) <= set(run.entities)
     }
-    return [run for run in reversed(runs.values()) if names.stem(run.entities) not in joined]
+    return [run for run in runs if names.stem(run.entities) not in joined]
 
 
-def _run(source: Source, path: Path, entities: names.Entities) -> Run:
+def _run(source: Source, path: Path, fmriprep_folders: list[Path]) -> Run:
+    entities, suffix, _ = names.parse(path.name)
     companions = xcpd.motion_files(source.root, entities)
-    design = path.with_name(path.name.replace("_stat-mean_timeseries", "_design"))
+    design = path.with_name(path.name.replace("_stat-mean_timeseries.tsv", "_design.tsv"))
     if design != path and design.exists():
         companions["design"] = design
-    if confounds := giga_connectome.confounds_beside(source.root, entities):
-        companions["confounds"] = confounds
+    if not is_our_output(source.root):
+        companions |= upstream.fmriprep_files(fmriprep_folders, entities)
     image = xcpd.image_sidecars(path, entities)
     if image or "outliers" in companions:
         companions |= source.raw_image(entities)
     if image and (regressors := xcpd.design_file(source.root, entities)):
         companions["xcpd_design"] = regressors
+    sidecars = (*image, *source.sidecars(entities, suffix))
     return Run(
-        source, path, entities, (*image, *source.sidecars(entities, "timeseries")), companions
+        source=source, path=path, entities=entities, sidecars=sidecars, companions=companions
     )
 
 
 def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
-    if (
-        require(run.path).stat().st_size < MAX_TABLE_BYTES
-        and run.path.read_bytes().count(b"\n") > MAX_FRAMES + 1
-    ):
-        raise InputError(f"{run.path} is over the limit of {MAX_FRAMES:,} frames. Split the run.")
-    metadata, table = run.metadata(), read_table(run.path, atlas.regions.names)
-    if table.blank_lines:
-        raise InputError(
-            f"{run.path}, line {table.blank_lines[0]}: a row of empty cells. Write n/a in each if "
-            "it is a censored frame, or else delete the row."
-        )
-    series = _in_atlas_order(table, atlas)
-    about: dict[str, Any] = {"stored": np.ones(len(series), dtype=bool)}
-    band = stated_band(metadata)
-    if xcpd.wrote(run, metadata):
-        about = xcpd.frames(run, len(series), metadata, filtered=band != "auto")
-    elif giga_connectome.wrote(run, metadata):
-        about = giga_connectome.frames(run, len(series), metadata)
-    if design := run.companions.get("design"):
-        regressors = read_table(design)
-        about["already_removed"] = dict(zip(regressors.header, regressors.matrix().T, strict=True))
-    earlier = metadata.get("NuisanceParameters") or metadata.get("nuisance parameters")
-    earlier = metadata.get("Denoising") or earlier or run.entities.get("desc")
-    about.setdefault("start_time_s", metadata.get("StartTime", 0.0))
-    return Recording(
-        repetition_time(run, settings.tr, _own_rate_first(run, metadata)),
-        **about,
+    series, metadata = read_series(run.path, atlas), run.metadata()
+    steps = [
+        metadata.get(key) for key in ("Denoising", "NuisanceParameters", "nuisance parameters")
+    ]
+    earlier = next(filter(None, [*steps, run.entities.get("desc")]), "none")
+    recording = Recording(
+        tr_s=repetition_time(run, settings.tr, _own_rate_first(run, metadata)),
+        stored=np.ones(len(series), dtype=bool),
         mean_fd_mm=metadata.get("MeanFramewiseDisplacement"),
-        earlier_denoising=None if earlier in (None, "none") else str(earlier),
-        input_band=band,
+        earlier_denoising=None if earlier == "none" else str(earlier),
+        input_band=stated_band(metadata),
         series=series,
     )
+    if design := run.companions.get("design"):
+        regressors = read_table(design)
+        removed = dict(zip(regressors.header, regressors.matrix().T, strict=True))
+        recording = replace(recording, already_removed=removed)
+    for tool in (xcpd, giga_connectome):
+        if tool.wrote(run, metadata):
+            return tool.on_time_axis(recording, run, metadata)
+    return replace(recording, start_time_s=_start_time_s(run, metadata, recording))
 
 
-def _own_rate_first(run: Run, metadata: dict[str, Any]) -> dict[str, Any]:
+def _start_time_s(run: Run, metadata: Metadata, recording: Recording) -> float | None:
+    """For series from any other tool."""
+    n_frames, tr_s = recording.stored.size, recording.tr_s
+    if is_cifti(run.path) and (start_s := float(series_axis(run.path).start)):
+        metadata = {"StartTime": start_s, **metadata}
+    if "StartTime" in metadata:
+        return start_time_s(run, metadata, tr_s, n_frames, n_acquired=None)
+    acquired = acquired_frames(run) or upstream.preprocessed_frames(run)
+    if acquired and n_frames < acquired and stated_dummy_scans(metadata) is None:
+        return None
+    return start_time_s(run, upstream.with_fmriprep_timing(run, metadata), tr_s, n_frames, None)
+
+
+def _own_rate_first(run: Run, metadata: Metadata) -> Metadata:
     """A table's sampling frequency beats a repetition time that it only inherits."""
     for sidecar in map(read_json, reversed(run.sidecars)):
         if "RepetitionTime" in sidecar or sidecar.get("SamplingFrequency") not in (None, xcpd.RATE):
-            return sidecar
+            return {"VolumeTiming": metadata.get("VolumeTiming"), **sidecar}
     return metadata
-
-
-def _in_atlas_order(table: Table, atlas: Atlas) -> Array:
-    """Join on names, or on label values. A region without a column is NaN."""
-    region_names, header = atlas.regions.names, table.header
-    position = {str(index): i for i, index in enumerate(atlas.indices)}
-    if header == [str(i) for i in range(len(region_names))]:
-        position = {name: int(name) for name in header}  # giga_connectome counts columns from 0
-    for spelling in (str.casefold, str):
-        position |= {spelling(name): i for i, name in enumerate(region_names)}
-    columns = [position.get(name, position.get(name.casefold())) for name in header]
-    if unknown := [
-        repr(name) for name, column in zip(header, columns, strict=True) if column is None
-    ]:
-        raise InputError(
-            f"{table.path} has columns that are not regions of {atlas.name}: {some(unknown, 4)}. "
-            "Give the table of its own atlas with --atlas, and keep one column per region."
-        )
-    if len(set(columns)) < len(columns):
-        raise InputError(f"{table.path} has two columns for one region. Remove one.")
-    series = np.full((len(table.rows), len(region_names)), np.nan)
-    series[:, np.array(columns)] = table.matrix().reshape(len(series), len(header))
-    return series
 
 
 def stated_band(metadata: dict[str, Any]) -> InputBand:

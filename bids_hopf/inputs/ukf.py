@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 
 from bids_hopf.atlases.atlas import Atlas
+from bids_hopf.atlases.custom import atlas_of_names
 from bids_hopf.atlases.registry import schaefer_networks
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.files import file_digest, fingerprint, require
+from bids_hopf.basics.files import file_digest, require
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.regions import Regions
 from bids_hopf.basics.tables import column_key, one_spelling, read_table
@@ -24,7 +25,9 @@ from bids_hopf.store import layout
 from bids_hopf.store.records import Record, update_quality_table
 
 _ATLAS = "UKF"
-_TEXT, _NUMBERS = ("subject", "session", "roi", "group"), ("a", "omega", "omega_hz", "chisq")
+_KEYS = ("subject", "session", "roi")
+_NUMBERS = ("a", "omega", "omega_hz", "chisq")
+_FREQUENCY_ROUNDING = 0.01  # omega and omega_hz agree to this fraction at the right TR
 Key = tuple[str, str]  # subject and session, as UKF-MDD spells them
 
 
@@ -136,10 +139,12 @@ def _read_parameters(path: Path, tr_s: float) -> pd.DataFrame:
     if path.suffix.lower() == ".rds":
         table = _read_r(path, data_frame=True).rename(columns=column_key)
     else:
-        text = read_table(path, (*_TEXT, *_NUMBERS))
-        columns: dict[str, Any] = {name: text.text(name) for name in _TEXT if text.find(name)}
+        text = read_table(path, (*_KEYS, "group", *_NUMBERS))
+        columns: dict[str, Any] = {name: text.text(name) for name in _KEYS if text.find(name)}
+        if text.find("group"):
+            columns["group"] = text.known_text("group")
         table = pd.DataFrame(
-            columns | {name: text.numbers(name) for name in _NUMBERS if text.find(name)}
+            columns | {name: text.known_numbers(name) for name in _NUMBERS if text.find(name)}
         )
     lacking = {"subject", "session", "roi", "a", "chisq"} - set(table)
     lacking |= set() if {"omega", "omega_hz"} & set(table) else {"omega"}
@@ -148,20 +153,22 @@ def _read_parameters(path: Path, tr_s: float) -> pd.DataFrame:
             f"{path} needs rows of subject, session, roi, a, omega and chisq; it lacks "
             f"{some(sorted(lacking)) or 'any row'}."
         )
-    for row, column in np.argwhere(table[list(_TEXT[:3])].isna()):
+    if (gaps := np.argwhere(table[list(_KEYS)].isna())).size:
+        row, column = gaps[0]
         raise InputError(
-            f"{path}, data row {row + 1}: no {_TEXT[column]}. Fill it in, or delete the row."
+            f"{path}, data row {row + 1}: no {_KEYS[column]}. Fill it in, or delete the row."
         )
     table["frequency"] = table.omega / (2 * np.pi * tr_s) if "omega" in table else table.omega_hz
-    if "omega_hz" in table and (np.abs(table.frequency / table.omega_hz - 1) > 0.01).any():
+    if (
+        "omega_hz" in table
+        and (np.abs(table.frequency / table.omega_hz - 1) > _FREQUENCY_ROUNDING).any()
+    ):
         implied = (table.omega / (2 * np.pi * table.omega_hz)).median()
         raise InputError(
             f"{path}: omega and omega_hz imply a TR of {implied:.3g} s, not {tr_s:g}. Correct --tr."
         )
     table["group"] = table.group.astype(object) if "group" in table else None
-    return table.astype(dict.fromkeys(_TEXT[:3], str)).assign(
-        file=str(path), digest=file_digest(path)
-    )
+    return table.astype(dict.fromkeys(_KEYS, str)).assign(file=str(path), digest=file_digest(path))
 
 
 def _atlas(region_names: list[str], known: Atlas | None) -> Atlas:
@@ -183,10 +190,7 @@ def _atlas(region_names: list[str], known: Atlas | None) -> Atlas:
                 "Drop --atlas."
             )
     regions = Regions(region_names, networks, coordinates)
-    indices = tuple(range(1, len(regions) + 1))
-    return Atlas(
-        _ATLAS, regions, indices, fingerprint(regions.to_json()), description="UKF-MDD's tables"
-    )
+    return atlas_of_names(_ATLAS, regions, "UKF-MDD's tables")
 
 
 def _entries(path: Path, kind: str) -> Iterator[tuple[str, Any]]:

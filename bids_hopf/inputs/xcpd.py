@@ -1,20 +1,23 @@
 """What XCP-D's region series leave to the files beside them: the filter, frames and regressors."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.tables import read_table
-from bids_hopf.inputs.fmriprep import FD_COLUMN, read_confounds
-from bids_hopf.inputs.run import Run, acquired_frames, check_rows
+from bids_hopf.inputs.confounds_table import FD_COLUMN, motion_parameters, read_confounds
+from bids_hopf.inputs.run import Recording, Run, check_rows
+from bids_hopf.inputs.timing import Metadata, acquired_frames, stated_dummy_scans
+from bids_hopf.inputs.upstream import preprocessed_frames, start_after_fmriprep
+from bids_hopf.signal.confounds import MOTION
 
 RATE = "TR"  # its SamplingFrequency, in place of a number
 
 
-def wrote(run: Run, metadata: dict[str, Any]) -> bool:
+def wrote(run: Run, metadata: Metadata) -> bool:
     return "outliers" in run.companions or metadata.get("SamplingFrequency") == RATE
 
 
@@ -42,8 +45,9 @@ def image_sidecars(table: Path, entities: names.Entities) -> list[Path]:
     ]
 
 
-def frames(run: Run, n_rows: int, metadata: dict[str, Any], filtered: bool) -> dict[str, Any]:
-    """Fields of a `Recording`. Outliers are deleted in ``linc`` mode, and else interpolated."""
+def on_time_axis(recording: Recording, run: Run, metadata: Metadata) -> Recording:
+    """Outliers are deleted in ``linc`` mode, and else interpolated. Dummy scans are deleted."""
+    n_rows = recording.stored.size
     outliers, counted = np.zeros(n_rows, dtype=bool), run.path
     if path := run.companions.get("outliers"):
         outliers = read_table(path, (FD_COLUMN,)).numbers("denoising", FD_COLUMN) != 0
@@ -51,28 +55,38 @@ def frames(run: Run, n_rows: int, metadata: dict[str, Any], filtered: bool) -> d
         if n_rows != outliers.size:
             check_rows(path, int(np.sum(~outliers)), run.path, n_rows)
     stored = np.ones(n_rows, dtype=bool) if n_rows == outliers.size else ~outliers
-    dummy = _dummy_scans(run, metadata, outliers.size)
+    n_dummy = _dummy_scans(run, metadata, outliers.size)
 
     def padded(values: Array, value: float) -> Array:
-        return np.pad(values, (dummy or 0, 0), constant_values=value)
+        widths = [(n_dummy or 0, 0)] + [(0, 0)] * (values.ndim - 1)
+        return np.pad(values, widths, constant_values=value)
 
-    about: dict[str, Any] = {"stored": padded(stored, False), "censored": padded(outliers, False)}
-    if motion := run.companions.get("motion"):
-        fd_mm = read_table(motion, (FD_COLUMN,)).numbers(f"{FD_COLUMN}_filtered", FD_COLUMN)
-        check_rows(motion, fd_mm.size, counted, outliers.size)
-        about["fd_mm"] = padded(fd_mm, np.nan)
+    recording = replace(
+        recording,
+        stored=padded(stored, False),
+        censored=padded(outliers, False),
+        start_time_s=None if n_dummy is None else start_after_fmriprep(run, metadata),
+    )
+    if path := run.companions.get("motion"):
+        table = read_table(path, (FD_COLUMN,))
+        fd_mm = table.numbers(f"{FD_COLUMN}_filtered", FD_COLUMN)
+        check_rows(path, fd_mm.size, counted, outliers.size)
+        motion = motion_parameters({n: table.numbers(n) for n in MOTION if table.find(n)})
+        motion = None if motion is None else padded(motion, np.nan)
+        recording = replace(recording, fd_mm=padded(fd_mm, np.nan), motion=motion)
     # It filters the regressors too, but saves them unfiltered: they would refill the stop band.
-    if not filtered and (design := run.companions.get("xcpd_design")):
-        removed = _regressors(design, counted, ~outliers)
-        about["already_removed"] = {name: padded(v, np.nan) for name, v in removed.items()}
-    return about | ({"start_time_s": None} if dummy is None else {})
+    if recording.input_band == "auto" and (design := run.companions.get("xcpd_design")):
+        columns = _regressors(design, counted, ~outliers)
+        removed = {name: padded(values, np.nan) for name, values in columns.items()}
+        recording = replace(recording, already_removed=removed)
+    return recording
 
 
-def _dummy_scans(run: Run, metadata: dict[str, Any], n_left: int) -> int | None:
+def _dummy_scans(run: Run, metadata: Metadata, n_left: int) -> int | None:
     """Its tables start after them, and it does not record how many there were."""
-    if isinstance(stated := metadata.get("DummyScans"), int):
+    if (stated := stated_dummy_scans(metadata)) is not None:
         return stated
-    acquired = acquired_frames(run)
+    acquired = acquired_frames(run) or preprocessed_frames(run)
     return acquired - n_left if acquired and acquired >= n_left else None
 
 

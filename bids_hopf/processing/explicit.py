@@ -3,7 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-from bids_hopf.atlases.atlas import UNNAMED_SPACE
 from bids_hopf.atlases.sources import FSLR
 from bids_hopf.basics import names
 from bids_hopf.errors import InputError
@@ -30,16 +29,18 @@ def process_files(
         raise InputError(
             f"{source_name} is not a BIDS name. Connect source_file, to name the outputs."
         )
-    stated = FSLR if is_cifti(bold) else names.parse(bold.name)[0].get("space", space)
-    if (
-        UNNAMED_SPACE not in job.atlas.files
-        and job.species == "human"
-        and stated not in job.atlas.files
-    ):
+    # A file's own name knows best. Files in a working directory often have lost theirs.
+    own = names.parse(bold.name)[0]
+    template = FSLR if is_cifti(bold) else names.template(own) or names.template(entities) or space
+    if template and not job.atlas.labels_in(template):
         raise InputError(
-            f"{bold} is in {stated}, and the atlas in {', '.join(job.atlas.files)}. Set `space`."
+            f"{bold} is in {template}, and the atlas in {', '.join(job.atlas.files)}. Set `space`, "
+            "or give an atlas in that template."
         )
-    entities = {"sub": "unnamed"} | entities | ({"space": stated} if stated else {})
+    entities = {"sub": "unnamed"} | names.without(entities, "cohort")
+    if template:
+        entities["space"] = template
+    job = replace(job, atlas=replace(job.atlas, species=job.species))
     job = replace(job, output_dir=scratch / "derivatives" if scratch else job.output_dir)
     job = replace(job, extraction=replace(job.extraction, tr=tr_s or job.extraction.tr))
     if "confounds" in companions and (described := sidecar_of(companions["confounds"])).exists():
@@ -49,12 +50,12 @@ def process_files(
     create_dataset(job.output_dir, {})
     write_atlas(job.output_dir, job.atlas, job.species)
     run = Run(
-        Source(job.output_dir, "fmriprep"),
-        bold,
-        entities,
-        sidecars,
-        companions,
-        stated or UNNAMED_SPACE,
+        source=Source(job.output_dir, "fmriprep"),
+        path=bold,
+        entities=entities,
+        sidecars=sidecars,
+        companions=companions,
+        space=template or None,
     )
     record = process_run(run, job)
     if record.status == "failed":

@@ -8,7 +8,9 @@ import numpy as np
 from nibabel import orientations
 from scipy import sparse
 
+from bids_hopf.atlases.atlas import wrong_template
 from bids_hopf.atlases.resampling import GridLabels, cifti_labels, mask_on_grid, volume_labels
+from bids_hopf.atlases.sources import FSLR
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
@@ -31,12 +33,11 @@ class Parcellated:
 
 
 def labels_for(run: Run, job: Job) -> GridLabels:
-    files = job.atlas.files if is_cifti(run.path) else job.atlas.volumes
-    labels = files.get(run.entities.get("space", ""), next(iter(files.values()), None))
+    """The atlas on the run's grid. Every image passes here, so none gets another's template."""
+    atlas = job.atlas
+    labels = atlas.files.get(FSLR) if is_cifti(run.path) else atlas.labels_in(run.space)
     if labels is None or is_cifti(labels) != is_cifti(run.path):
-        raise InputError(
-            f"The atlas {job.atlas.name} has no label file of the kind that {run.path} needs."
-        )
+        raise wrong_template(run.path, FSLR if is_cifti(run.path) else run.space, atlas)
     if is_cifti(run.path):
         return cifti_labels(job.atlas, labels, run.path)
     return volume_labels(job.atlas, labels, run.path, run.companions.get("mask"))
@@ -68,7 +69,14 @@ def parcellate(run: Run, job: Job, kept: Mask, tissue_masks: dict[str, Path]) ->
     preview = {}
     if means.mean_image is not None:
         preview = _preview(means.mean_image, labels.positions, image.affine)
-    return Parcellated(views, ~small, np.nan_to_num(coverage), voxels, signals, preview)
+    return Parcellated(
+        views=views,
+        eligible=~small,
+        coverage=np.nan_to_num(coverage),
+        voxels=voxels,
+        tissues=signals,
+        preview=preview,
+    )
 
 
 def _preview(mean_image: Array, positions: Array, affine: Array) -> dict[str, Array]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import SPECIES, TR_RANGE_S
 from bids_hopf.settings.options import MANY, UNLIMITED, Checked, option
 
@@ -68,6 +69,24 @@ class Extraction(Checked):
         "Censor frames that move more mm than this; 0 is off. Default: 0.5, mice 0.05.",
         (0, UNLIMITED),
     )
+    motion_filter_type: str | None = option(
+        None,
+        "Filter for the motion estimates that frames are censored by. Default: breathing peaks "
+        "are removed for people at a TR of 1.5 s or less.",
+        choices=("notch", "lp", "none"),
+    )
+    band_stop_min: float | None = option(
+        None, "The notch's lower edge or lp's cut-off, in breaths per minute.", (1, UNLIMITED)
+    )
+    band_stop_max: float | None = option(
+        None, "The notch's upper edge, in breaths per minute.", (1, UNLIMITED)
+    )
+    motion_filter_order: int = option(4, "Order of the motion filter.", (1, 10))
+    head_radius: float | None = option(
+        None,
+        "Compute displacement anew, on a sphere of this many mm. Default: as in the input.",
+        (1, UNLIMITED),
+    )
     dummy_scans: int | None = option(
         None,
         "Frames to censor at the start. Default: auto, those that fMRIPrep marked.",
@@ -84,3 +103,21 @@ class Extraction(Checked):
     voxel_draws: int = option(
         0, "Extra series from random thirds of each region, to augment decoding.", (0, 100)
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        low, high = self.band_stop_min, self.band_stop_max
+        if self.motion_filter_type == "notch":
+            if low is None or high is None or low >= high:
+                raise InputError(
+                    "--motion-filter-type notch needs --band-stop-min and a higher --band-stop-max."
+                )
+        elif self.motion_filter_type == "lp":
+            if low is None or high is not None:
+                raise InputError(
+                    "--motion-filter-type lp needs --band-stop-min, and takes no --band-stop-max."
+                )
+        elif low is not None or high is not None:
+            raise InputError(
+                "--band-stop-min and --band-stop-max need --motion-filter-type notch or lp."
+            )

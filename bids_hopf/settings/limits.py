@@ -10,12 +10,27 @@ TR_RANGE_S = (0.05, 10.0)
 DEFAULT_PERMUTATIONS, DEFAULT_RETRAININGS = 10_000, 99
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Species:
     fd_thresh_mm: float
     hopf_band_hz: tuple[float, float]
     distance_scale_mm: float
+    head_radius_mm: float  # turns rotations into displacement
+    breathing_bpm: tuple[float, float] | None  # filtered out of the motion estimates by default
 
 
-HUMAN = Species(0.5, (0.01, 0.25), 40.0)
-SPECIES = {"human": HUMAN, "mouse": Species(0.05, (0.01, 0.3), 3.0)}
+HUMAN = Species(
+    fd_thresh_mm=0.5,
+    hopf_band_hz=(0.01, 0.25),
+    distance_scale_mm=40.0,
+    head_radius_mm=50.0,
+    breathing_bpm=(10.0, 30.0),  # adults and children at rest
+)
+MOUSE = Species(
+    fd_thresh_mm=0.05,
+    hopf_band_hz=(0.01, 0.3),
+    distance_scale_mm=3.0,
+    head_radius_mm=5.0,
+    breathing_bpm=None,  # so fast that it may alias to any frequency
+)
+SPECIES = {"human": HUMAN, "mouse": MOUSE}

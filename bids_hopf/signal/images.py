@@ -18,6 +18,7 @@ from bids_hopf.basics.files import require, write_bytes
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import MAX_FRAMES, MAX_VOXELS
 
+NIFTI = (".nii.gz", ".nii")
 _DAMAGE: tuple[Any, ...] = (
     OSError,
     EOFError,
@@ -42,7 +43,16 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def is_cifti(path: Path) -> bool:
-    return path.name.endswith((".dtseries.nii", ".dlabel.nii"))
+    return path.name.endswith((".dtseries.nii", ".ptseries.nii", ".dlabel.nii"))
+
+
+def series_axis(path: Path) -> Any:
+    """The time axis of a CIFTI file."""
+    image = open_image(path)
+    axis = image.header.get_axis(0) if isinstance(image, nib.Cifti2Image) else None
+    if not isinstance(axis, nib.cifti2.SeriesAxis):
+        raise InputError(f"{path} has no time axis, so it is not a series. Give the BOLD series.")
+    return axis
 
 
 def open_image(path: Path) -> Any:

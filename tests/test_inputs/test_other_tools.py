@@ -97,6 +97,30 @@ def test_xcpd_dummy_scans_are_counted_from_the_raw_image(tmp_path):
     assert read_json(sidecar_of(record.file("series")))["StartTime"] == 0
 
 
+@pytest.mark.parametrize("tool", ["xcpd", "giga", "plain"])
+def test_series_start_when_the_fmriprep_run_beside_them_does(tmp_path, tool):
+    root, options = tmp_path / tool, ()
+    if tool == "xcpd":
+        xcpd_study(root, SERIES)
+        options = ("--atlas", "4S156Parcels")
+    else:
+        counts = {"NumberOfVolumesDiscardedByMotionScrubbing": 0} if tool == "giga" else {}
+        series_atlas(root, 8)
+        add_series(root, NAME, SERIES, sidecar={"SamplingFrequency": 0.5} | counts)
+
+    def start_s():
+        return read_json(sidecar_of(process(root, *options).file("series")))["StartTime"]
+
+    assert start_s() == (0 if tool == "plain" else None)
+    folder = func(tmp_path / "fmriprep-25", NAME)
+    write(folder / f"{NAME}_desc-confounds_timeseries.tsv", confounds(150))
+    (folder / f"{NAME}_space-{MNI}_desc-preproc_bold.json").write_text('{"StartTime": 0.97}')
+    assert start_s() == 0.97
+    if tool == "plain":  # frames are gone, and nothing says from where
+        write(folder / f"{NAME}_desc-confounds_timeseries.tsv", confounds(155))
+        assert start_s() is None
+
+
 def test_real_xcpd_and_giga_connectome_names_give_one_run_each(real_data, tmp_path):
     for listing, atlas in (
         ("xcpd", "4S156Parcels"),

@@ -100,7 +100,7 @@ def test_a_displacement_to_the_next_frame_censors_the_frame_that_moved(study):
     [
         ("match_number_timepoints = True", "failed"),
         ("frame_censoring = {'FD_censoring': False, 'MSE_censoring': True}", "failed"),
-        ("timeseries_interval = 0,180", "failed"),
+        ("timeseries_interval = 0-90-120-end", "failed"),
         ("timeseries_interval = 0-end \n-> match_number_timepoints = False", "included"),
     ],
 )
@@ -122,3 +122,27 @@ def test_dummy_volumes_that_it_removed_move_the_start_time(study, tmp_path):
             study.root, tmp_path / str(start_s), "--atlas", study.atlas, "--tr", 1.5, *options
         )
         assert read_json(sidecar_of(record.file("series")))["StartTime"] == start_s
+
+
+@pytest.mark.parametrize(
+    ("logged", "with_displacement", "start_s"),
+    [
+        ("timeseries_interval = 30-end", True, 45),
+        ("timeseries_interval = 30,200", False, 45),
+        (None, True, None),
+        (None, False, None),
+    ],
+)
+def test_cropped_series_start_where_they_were_cut(study, logged, with_displacement, start_s):
+    cleaned(study, slice(30, None))
+    folder = "confound_correction_datasink/frame_censoring_mask"
+    mask = place(study.root, folder, "frame_censoring_mask.csv")
+    pd.DataFrame({"False = Masked Frames": [True] * 170}).to_csv(mask, index=False)
+    if with_displacement:
+        displacement(study.root)
+    if logged:
+        (study.root / "rabies_confound_correction.log").write_text(f"-> {logged} \n")
+    (record,) = study.process("--tr", 1.5)
+    assert read_json(sidecar_of(record.file("series")))["StartTime"] == start_s
+    censored = np.flatnonzero(np.isnan(record.read("series")[:, 0])).tolist()
+    assert censored == ([70 - 30] if logged and with_displacement else [])

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from studies import AFFINE, NAMES, add_series, call_of, func, residuals, some_series
 
+from bids_hopf.cohort.assembly import assemble
 from bids_hopf.errors import InputError
 from bids_hopf.inputs.discovery import discover, holds_series, may_be_filtered, open_run
 from bids_hopf.inputs.locate import locate
@@ -100,3 +101,33 @@ def test_the_twins_that_macos_leaves_are_ignored(study, kind):
         path.with_name(f"._{path.name}").write_bytes(b"\0\5\x16\7\xb0")
     records = study.process("--input-type", kind, *PLAIN)
     assert [record.status for record in records] == ["included"] * 2
+
+
+@pytest.mark.parametrize("options", [(), ("--tr", 2)])
+def test_uneven_sampling_is_refused(study, kind, options):
+    describe(study, VolumeTiming=(np.arange(40)[:, None] * 12.0 + [0, 2, 4]).ravel().tolist())
+    call, runs, atlas = found(study, kind, *options)
+    with pytest.raises(InputError, match="uneven, with 2 to 8 s"):
+        open_run(runs[0], call.extraction, atlas)
+
+
+def test_even_volume_timing_gives_the_repetition_time(study, kind):
+    describe(study, VolumeTiming=(3 + 2.4 * np.arange(120)).round(2).tolist())
+    call, runs, atlas = found(study, kind)
+    assert open_run(runs[0], call.extraction, atlas).tr_s == 2.4
+
+
+@pytest.mark.parametrize("version", ["rec-norm", "reg-gsr"])
+def test_versions_of_one_acquisition_are_never_pooled(study, kind, version):
+    WRITERS[kind](study, f"sub-01_task-rest_{version}")
+
+    def pooled(*options):
+        study.process("--input-type", kind, *PLAIN, *options)
+        return assemble(call_of(study.root, study.out, "group", *options)).records
+
+    key, label = version.split("-")
+    with pytest.raises(InputError, match=f"versions of sub-01_task-rest, which differ in {key}"):
+        pooled()
+    choice = study.root.parent / "choice.json"
+    choice.write_text(json.dumps({"bold": {key: label}}))
+    assert [record.entities[key] for record in pooled("--bids-filter-file", choice)] == [label]

@@ -1,14 +1,11 @@
+import nibabel as nib
 import numpy as np
 import pytest
 from scipy import signal
-from studies import (
-    add_series,
-    participant,
-    read,
-    residuals,
-    series_atlas,
-    some_series,
-)
+from studies import add_series, func, participant, read, residuals, series_atlas, some_series
+
+from bids_hopf.basics.files import read_json
+from bids_hopf.store.layout import sidecar_of
 
 NAME, SERIES = "sub-01_task-rest_run-1", some_series(frames=150)
 KEPT = ~np.isin(np.arange(150), [20, 21, 90])
@@ -68,3 +65,38 @@ def test_our_own_output_serves_as_input(study, tmp_path):
     (in_place,) = participant(study.out, study.out, "--hopf-estimator", "ukf")
     assert (in_place.method["estimator"], in_place.file("series").read_bytes()) == ("ukf", series)
     assert read(in_place.file("params")).a.notna().all()
+
+
+@pytest.mark.parametrize("form", ["decimals", "whole", "censored first"])
+def test_series_without_a_header_keep_every_frame(tmp_path, form):
+    series = (1000 + some_series()).round(0 if form == "whole" else 6)
+    kept = np.arange(len(series)) >= (form == "censored first")
+    series_atlas(tmp_path / "in", 8)
+    path = add_series(tmp_path / "in", "sub-01_task-rest", series)
+    np.savetxt(path, np.where(kept[:, None], series, np.nan), "%.10g", "\t")
+    (record,) = participant(tmp_path / "in", tmp_path / "out")
+    np.testing.assert_allclose(record.read("series"), residuals(series, kept=kept), atol=1e-5)
+    np.savetxt(path, series.T, "%.10g", "\t")
+    assert "no header and 120 columns" in participant(tmp_path / "in", tmp_path / "out")[0].reason
+
+
+def test_label_values_of_another_atlas_are_not_taken_for_a_frame(tmp_path):
+    series_atlas(tmp_path / "in", 8)
+    add_series(tmp_path / "in", "sub-01_task-rest", some_series(), list(range(2001, 2009)))
+    assert "not regions of own" in participant(tmp_path / "in", tmp_path / "out")[0].reason
+
+
+@pytest.mark.parametrize("with_table", [False, True])
+def test_a_ptseries_carries_its_regions_and_its_clock(tmp_path, with_table):
+    series, names = some_series(frames=200), [f"r{i}" for i in reversed(range(8))]
+    vertices = nib.cifti2.BrainModelAxis.from_surface(np.arange(8), 8, "CortexLeft")
+    parcels = [(name, vertices[i : i + 1]) for i, name in enumerate(names)]
+    axes = nib.cifti2.SeriesAxis(0.4, 0.8, 200), nib.cifti2.ParcelsAxis.from_brain_models(parcels)
+    name = "sub-01_task-rest_atlas-own_timeseries.ptseries.nii"
+    nib.save(nib.Cifti2Image(series, axes), func(tmp_path / "in", name) / name)
+    if with_table:
+        series_atlas(tmp_path / "in", 8)
+    (record,) = participant(tmp_path / "in", tmp_path / "out")
+    np.testing.assert_allclose(read(record.file("series"))[names], residuals(series), atol=1e-5)
+    about = read_json(sidecar_of(record.file("series")))
+    assert (about["RepetitionTime"], about["StartTime"]) == (0.8, 0.4)
