@@ -1,5 +1,6 @@
 """An atlas: its regions, and a label file per space."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -33,6 +34,18 @@ class Atlas:
     @property
     def volumes(self) -> dict[str, Path]:
         return {space: path for space, path in self.files.items() if not is_cifti(path)}
+
+    def table(self) -> dict[str, Iterable[object]]:
+        """The columns of its ``_dseg.tsv``."""
+        regions = self.regions
+        columns: dict[str, Iterable[object]] = {
+            "index": self.indices,
+            "name": regions.names,
+            "network": regions.networks,
+        }
+        if regions.coordinates_mm is not None:
+            columns |= dict(zip("xyz", regions.coordinates_mm.T, strict=True))
+        return columns
 
     def labels_in(self, template: str | None) -> Path | None:
         """The label file for scans in this template, or None if the atlas is in another.

@@ -45,9 +45,9 @@ def load_dsurqe(folder: Path) -> Atlas:
     indices = tuple(np.array(indices)[present].tolist())
     names, networks = zip(*(found[index] for index in indices), strict=True)
     return Atlas(
-        DSURQE,
-        Regions(names, networks, coordinates[present]),
-        indices,
+        name=DSURQE,
+        regions=Regions(names, networks, coordinates[present]),
+        indices=indices,
         release=fingerprint(DSURQE_TABLE.sha256, DSURQE_IMAGE.sha256),
         files={DSURQE: image},
         species="mouse",

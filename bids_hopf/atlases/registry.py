@@ -13,11 +13,14 @@ from bids_hopf.basics.regions import Regions
 from bids_hopf.errors import InputError
 
 DEFAULT_ATLAS = {"human": "Schaefer200TianS1", "mouse": DSURQE}
-HUMAN_SPACES = (MNI2009, MNI6, FSLR)
+HUMAN_VOLUMES = (MNI2009, MNI6)
+HUMAN_SPACES = (*HUMAN_VOLUMES, FSLR)  # in order of preference
 _SCHAEFER = {
     f"Schaefer{parcels}TianS{scale}": (parcels, scale) for parcels, scale in SCHAEFER_SHA256
 }
-NAMES = (*_SCHAEFER, DSURQE)
+HUMAN_NAMES = tuple(_SCHAEFER)
+NAMES = (*HUMAN_NAMES, DSURQE)
+_REGIONS_PER_TIAN_SCALE = 16
 
 
 def registered_name(name: str) -> str | None:
@@ -44,26 +47,26 @@ def schaefer_networks(names: list[str]) -> list[str]:
 def _load_schaefer(name: str, folder: Path, spaces: Collection[str]) -> Atlas:
     parcels, scale = _SCHAEFER[name]
     needed = [space for space in HUMAN_SPACES if space in spaces]
-    if not {MNI2009, MNI6} & set(needed):
+    if set(needed).isdisjoint(HUMAN_VOLUMES):
         # Centroids and maps need a volume, whatever the input is.
         here = [
-            s
-            for s in (MNI2009, MNI6)
-            if (folder / schaefer_source(parcels, scale, s).file).exists()
+            s for s in HUMAN_VOLUMES if (folder / schaefer_source(parcels, scale, s).file).exists()
         ]
         needed.insert(0, here[0] if here else MNI2009)
     # The makers published no label file for 400 + S1; two of their others hold its names.
     lists = [(200, 1), (400, 2)] if (parcels, scale) == (400, 1) else [(parcels, scale)]
     sources = [schaefer_source(parcels, scale, space) for space in needed]
     paths = obtain([*sources, *(schaefer_source(*key, LABELS) for key in lists)], folder)
+    # A label file has two lines per region, the name first, and the subcortex before the cortex.
     listed = [read_text(path).splitlines()[::2] for path in paths[len(needed) :]]
-    names = [line.strip() for line in (*listed[0][: 16 * scale], *listed[-1][-parcels:])]
+    subcortex, cortex = listed[0][: _REGIONS_PER_TIAN_SCALE * scale], listed[-1][-parcels:]
+    names = [line.strip() for line in (*subcortex, *cortex)]
     networks = schaefer_networks(names)
     indices = tuple(range(1, len(names) + 1))
     return Atlas(
-        name,
-        Regions(names, networks, centroids(paths[0], indices, names)),
-        indices,
+        name=name,
+        regions=Regions(names, networks, centroids(paths[0], indices, names)),
+        indices=indices,
         release=fingerprint(SCHAEFER_SHA256[parcels, scale]),
         files=dict(zip(needed, paths, strict=False)),
         species="human",

@@ -10,7 +10,7 @@ Entities = dict[str, str]
 REPRESENTATION = ("space", "cohort", "res", "den")
 # These tell one time in the scanner from another. Any other entity, known or not, describes what
 # was done to the data afterwards.
-_ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run", "chunk")
+ACQUISITION = ("sub", "ses", "task", "acq", "ce", "dir", "run", "chunk")
 
 
 def parse(name: str) -> tuple[Entities, str, str]:
@@ -30,7 +30,7 @@ def without(entities: Entities, *keys: str) -> Entities:
 
 def acquisition(entities: Entities) -> str:
     """The same for all versions of one scan, whatever their ``desc``, ``rec`` or ``reg``."""
-    return stem({key: entities[key] for key in _ACQUISITION if key in entities})
+    return stem({key: entities[key] for key in ACQUISITION if key in entities})
 
 
 def template(entities: Entities) -> str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas
-from bids_hopf.atlases.registry import HUMAN_SPACES
+from bids_hopf.atlases.registry import HUMAN_SPACES, HUMAN_VOLUMES
 from bids_hopf.atlases.sources import FSLR
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
@@ -58,7 +58,7 @@ def find(source: Source, call: Call) -> tuple[list[Run], Atlas]:
 def _usable_spaces(own: Atlas | None, inputs: Inputs) -> list[str]:
     """The spaces that the atlas can serve, in order of preference."""
     spaces = list(own.files) if own else list(HUMAN_SPACES)
-    spaces = list(HUMAN_SPACES[:2]) if spaces == [UNNAMED_SPACE] else spaces
+    spaces = list(HUMAN_VOLUMES) if spaces == [UNNAMED_SPACE] else spaces
     if inputs.file_format != "auto":
         spaces = [space for space in spaces if (space == FSLR) == (inputs.file_format == "cifti")]
     if not spaces:

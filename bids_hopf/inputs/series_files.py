@@ -20,7 +20,7 @@ def read_series(path: Path, atlas: Atlas) -> Array:
     if is_cifti(path):
         with reading(path):
             values = np.asarray(open_image(path).dataobj, dtype=float)
-        return _in_atlas_order(path, parcel_names(path), values, atlas)
+        return in_atlas_order(path, parcel_names(path), values, atlas)
     within_size = require(path).stat().st_size <= MAX_TABLE_BYTES
     if within_size and path.read_bytes().count(b"\n") > MAX_FRAMES + 1:
         raise InputError(f"{path} is over the limit of {MAX_FRAMES:,} frames. Split the run.")
@@ -31,7 +31,7 @@ def read_series(path: Path, atlas: Atlas) -> Array:
             "it is a censored frame, or else delete the row."
         )
     if has_header(table):
-        return _in_atlas_order(path, table.header, table.matrix(), atlas)
+        return in_atlas_order(path, table.header, table.matrix(), atlas)
     if len(table.header) != len(atlas.regions):
         raise InputError(
             f"{path} has no header and {len(table.header)} columns, but {atlas.name} has "
@@ -69,7 +69,7 @@ def parcel_names(path: Path) -> list[str]:
     return [str(name).strip() for name in axis.name]
 
 
-def _in_atlas_order(path: Path, header: Sequence[str], values: Array, atlas: Atlas) -> Array:
+def in_atlas_order(path: Path, header: Sequence[str], values: Array, atlas: Atlas) -> Array:
     """Join on names, or on label values."""
     region_names = atlas.regions.names
     position = {str(index): i for i, index in enumerate(atlas.indices)}

@@ -1,0 +1,1 @@
+"""Loose files of region series, turned into a dataset that the app reads."""
