@@ -179,7 +179,8 @@ class ImageStudy:
 
     def series(self, *options):
         (record,) = self.process(*options)
-        assert record.status == "included", record.reason
+        # An image of white noise is excluded only after its series are written.
+        assert record.status == "included" or "mostly noise" in record.reason, record.reason
         return read(record.file("series")).to_numpy()
 
     def command(self, *options, **keywords):

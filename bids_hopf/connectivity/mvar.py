@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.connectivity.lasso import select_by_bic
+from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.passband import InputBand
 from bids_hopf.signal.regression import prepare
@@ -28,6 +29,7 @@ def fit_mvar(
     *,
     confounds: ArrayLike | None = None,
     input_band: InputBand = "auto",
+    censor_bad_frames: bool = True,
 ) -> MvarFit:
     """One Lasso per target on the detrended, standardised series, its penalty chosen by BIC.
 
@@ -35,6 +37,8 @@ def fit_mvar(
     Regression and filtering leave fewer independent samples than frames, and BIC counts those;
     otherwise a filter's smoothness would turn into edges. Unusable regions are NaN.
     """
+    if censor_bad_frames:
+        series = without_bad_frames(series, tr_s, kept, confounds)
     data = prepare(series, tr_s, kept, confounds)
     pairs = np.flatnonzero(data.kept[:-1] & data.kept[1:])
     if pairs.size < _MIN_PAIRS or not data.usable.any():

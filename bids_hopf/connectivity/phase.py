@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.settings import Estimation
+from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.filtering import band_pass, span
 from bids_hopf.signal.regression import prepare
 
@@ -15,6 +16,7 @@ def phase_locking(
     kept: ArrayLike | None = None,
     *,
     band_hz: tuple[float, float] = (Estimation.lower_bpf, Estimation.upper_bpf),
+    censor_bad_frames: bool = True,
 ) -> Array:
     """``|mean exp(i (phase_j - phase_k))|`` of the band-passed series, over the kept frames.
 
@@ -32,6 +34,8 @@ def phase_locking(
     """
     from scipy.signal import hilbert
 
+    if censor_bad_frames:
+        series = without_bad_frames(series, tr_s, kept)
     data = prepare(series, tr_s, kept)
     if not data.usable.any():
         return data.per_pair(np.empty((0, 0)))

@@ -10,13 +10,19 @@ from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import HUMAN
+from bids_hopf.signal.bad_frames import without_bad_frames
+from bids_hopf.signal.dependence import independence, shared_variance
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.passband import InputBand, PassBand
 from bids_hopf.signal.regression import Prepared, prepare, prepare_after, removed_space
-from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
+from bids_hopf.signal.spectrum import Spectrum, measure_spectrum, pool
 
 _MIN_COEFFICIENTS = 12
 _MAX_BINS = 128
+# A scan is mostly noise when this share of its regions is, and its correlations over time and
+# between regions are both under this. Those of real scans reach twice as high.
+_NOISY_REGIONS, _LEAST_SIGNAL = 0.8, 0.075
+_COARSE_BINS = 6
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,7 @@ class HopfFit:
     spectrum_hz: Array | None = None
     observed_power: Array | None = None  # (bins, regions)
     fitted_power: Array | None = None  # of the damped model
+    mostly_noise: bool = False  # the whole scan
 
 
 def fit_hopf(
@@ -46,6 +53,7 @@ def fit_hopf(
     estimator: str = "spectral",
     band_hz: tuple[float, float] = HUMAN.hopf_band_hz,
     input_band: InputBand = "auto",
+    censor_bad_frames: bool = True,
 ) -> HopfFit:
     """Estimate the bifurcation parameter ``a`` and the frequency of every region.
 
@@ -75,6 +83,8 @@ def fit_hopf(
     """
     if estimator not in ("spectral", "ukf"):
         raise InputError(f"estimator must be 'spectral' or 'ukf', not {estimator!r}.")
+    if censor_bad_frames:
+        series = without_bad_frames(series, tr_s, kept, confounds)
     data = prepare(series, tr_s, kept, confounds)
     passband = resolve_band(data, tr_s, input_band)
     if estimator == "ukf":
@@ -88,7 +98,7 @@ def fit_hopf(
         flag = np.full(a.size, "missing")
         return HopfFit(a, low, high, frequency, chi2, flag, band_hz, passband)
 
-    damped = fit_spectrum(spectrum, band_hz, _independence(data))
+    damped = fit_spectrum(spectrum, band_hz, independence(data))
     chi2 = reduced_chi2(spectrum, damped.expected_power)
     estimates = np.array([damped.a, damped.a_low, damped.a_high, damped.frequency_hz, chi2])
     at_bound, like_noise = damped.at_bound.copy(), damped.like_noise.copy()
@@ -103,6 +113,7 @@ def fit_hopf(
         spectrum_hz=spectrum.frequency_hz,
         observed_power=data.per_region(spectrum.power, axis=1),
         fitted_power=data.per_region(damped.expected_power, axis=1),
+        mostly_noise=_is_mostly_noise(data, spectrum, like_noise),
     )
 
 
@@ -124,14 +135,16 @@ def _spectrum_to_fit(
     return spectrum.through(partial(passband.gain, tr_s=tr_s)) if passband else spectrum
 
 
-def _independence(data: Prepared) -> float:
-    """Effective share of independent regions: powers correlate as the square of the signals."""
-    changes = np.diff(data.series[data.kept], axis=0)  # whitens, so chance correlations are known
-    changes /= np.linalg.norm(changes, axis=0)
-    n = changes.shape[1]
-    squares = np.sum((changes.T @ changes) ** 2) / n - 1
-    chance = 1.5 * (n - 1) / data.degrees_of_freedom
-    return float(1 / (1 + max(squares - chance, 0)))
+def _is_mostly_noise(data: Prepared, spectrum: Spectrum, like_noise: Mask) -> bool:
+    """Whether no region alone, nor their mean spectrum, nor their correlation, shows a signal."""
+    if like_noise.mean() < _NOISY_REGIONS or shared_variance(data) > _LEAST_SIGNAL**2:
+        return False
+    against_white = spectrum.power / spectrum.lag_weights[:, :1]
+    shape = (against_white / against_white.mean(axis=0)).mean(axis=1)
+    coarse = pool(shape, max(1, shape.size // _COARSE_BINS))
+    # Half the variance of a spectrum's shape is the sum of the squared autocorrelations.
+    by_chance = (coarse.size - 1) / (spectrum.count.sum() * like_noise.size)
+    return bool(coarse.var() / 2 - by_chance < _LEAST_SIGNAL**2)
 
 
 def _nonlinear_regions(

@@ -59,7 +59,7 @@ def fit_spectrum(
         peak = likelihood.max(axis=1)
         likelihood -= peak[:, None]
         np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
-        if band_hz[1] < _NARROW_BAND_HZ:
+        if is_narrow(band_hz):
             prior = averaged_prior(likelihood, frequencies, resolved, independence)
         else:
             prior = learned_prior(likelihood, frequencies, resolved)
@@ -91,6 +91,10 @@ def fit_spectrum(
         like_noise=2 * gain_over_noise < chdtri(3, 0.05),
         at_bound=np.isin(damping.argmax(axis=1), (0, 1, DAMPING.size - 2, DAMPING.size - 1)),
     )
+
+
+def is_narrow(band_hz: tuple[float, float]) -> bool:
+    return band_hz[1] < _NARROW_BAND_HZ
 
 
 def reduced_chi2(spectrum: Spectrum, expected_power: Array) -> Array:

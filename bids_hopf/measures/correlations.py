@@ -52,7 +52,7 @@ def correlations_of(series: Array, tr_s: float, band_hz: tuple[float, float]) ->
     return {
         PEARSON.name: data.per_pair(pearson(filtered)),
         PARTIAL.name: data.per_pair(partial_correlation(shrunk_correlation(filtered))),
-        PLV.name: phase_locking(series, tr_s, band_hz=band_hz),
+        PLV.name: phase_locking(series, tr_s, band_hz=band_hz, censor_bad_frames=False),
     }
 
 

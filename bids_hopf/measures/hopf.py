@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from bids_hopf.dynamics.fit import HopfFit, fit_hopf
+from bids_hopf.dynamics.spectral import is_narrow
 from bids_hopf.errors import RunExcluded
 from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
 from bids_hopf.signal.spectrum import pool
@@ -12,6 +13,8 @@ from bids_hopf.signal.spectrum import pool
 TABLE = "model-hopf_params.tsv"
 # The transforms are logarithms, but for values within these scales of 0, where signs may change.
 _A_SCALE, _FREQUENCY_SCALE_HZ = 0.03, 0.01
+# Results without this mark, of releases before 0.2, are biased in a narrow band and not comparable.
+_FILTERED_FIT = 2
 _EXAMPLE_QUANTILES = {"good": 0.05, "typical": 0.5, "poor": 0.95}
 
 A = Measure(
@@ -61,9 +64,15 @@ def _estimate(run: CleanRun, context: Context) -> Estimates:
         estimator=settings.hopf_estimator,
         band_hz=settings.hopf_band,
         input_band=run.input_band,
+        censor_bad_frames=False,
     )
     if np.isnan(fit.a).all():
         raise RunExcluded(f"The run is too short to fit a spectrum within {fit.band_hz} Hz.")
+    if fit.mostly_noise:
+        raise RunExcluded(
+            f"The run is mostly noise: {np.sum(fit.flag == 'noise')} of {np.isfinite(fit.a).sum()} "
+            "regions cannot be told from white noise, and the regions are uncorrelated."
+        )
     columns = {
         "a": fit.a,
         "a_low": fit.a_low,
@@ -79,7 +88,9 @@ def _estimate(run: CleanRun, context: Context) -> Estimates:
         "NoiseRatio": fit.noise_ratio,
         "ExampleSpectra": _example_spectra(fit),
     }
-    method = {"estimator": settings.hopf_estimator, "hopf_band": fit.band_hz}
+    method: dict[str, object] = {"estimator": settings.hopf_estimator, "hopf_band": fit.band_hz}
+    if is_narrow(fit.band_hz):
+        method["filtered_fit"] = _FILTERED_FIT
     return Estimates(tables={TABLE: columns}, about=about, method=method)
 
 

@@ -17,6 +17,7 @@ from bids_hopf.inputs.run import Recording, Run
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.voxels import Parcellated, labels_for, parcellate
 from bids_hopf.signal import confounds
+from bids_hopf.signal.bad_frames import screen
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.passband import PassBand
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM, prepare, regress, removed_space
@@ -48,12 +49,22 @@ def extract(run: Run, job: Job, record: Record) -> list[Path]:
     else:
         found = Parcellated(recording.series[None], np.ones(len(job.atlas.regions), dtype=bool))
 
-    design = _design(run, recording, regressors, found.tissues, kept)
-    removed = removed_space(kept, np.column_stack(list(design.values())) if design else None)
-    record.quality["degrees_of_freedom"] = removed.shape[0] - removed.shape[1]
-    _require_freedom(record.quality["degrees_of_freedom"])
     views = np.full((len(found.views), kept.size, found.views.shape[2]), np.nan)
     views[:, recording.stored] = found.views
+
+    def confounds_for(kept: Mask) -> Array | None:
+        design = _design(run, recording, regressors, found.tissues, kept)
+        return np.column_stack(list(design.values())) if design else None
+
+    screening = screen(views[0], recording.tr_s, kept, confounds_for)
+    kept, views[:, :, screening.spiky] = screening.kept, np.nan
+    record.quality |= _time(kept, recording.tr_s)
+    record.quality |= {"n_blank": screening.n_blank, "n_spikes": screening.n_spikes}
+    _require_time(record.quality, settings.min_time, len(regressors))
+    design = _design(run, recording, regressors, found.tissues, kept)
+    removed = removed_space(kept, confounds_for(kept))
+    record.quality["degrees_of_freedom"] = removed.shape[0] - removed.shape[1]
+    _require_freedom(record.quality["degrees_of_freedom"])
     views = np.array([regress(view, kept, removed) for view in views])
     usable = np.isfinite(views[0, kept.argmax()])
     record.quality["n_regions"] = int(usable.sum())
@@ -71,6 +82,8 @@ def extract(run: Run, job: Job, record: Record) -> list[Path]:
         "species": job.species,
         "denoising": " + ".join(filter(None, steps)) or "none",
         "fd_thresh": settings.fd_thresh if recording.fd_mm is not None else None,
+        "motion_filter": recording.motion_filter,
+        "head_radius": settings.head_radius,
         "min_coverage": settings.min_coverage if found.coverage is not None else None,
     }
     return _write(record, job, recording, found, views, design)
@@ -98,23 +111,30 @@ def _censor(recording: Recording, job: Job, quality: dict[str, Any]) -> Mask:
     kept = confounds.kept_frames(present, n_dummy, recording.fd_mm, settings.fd_thresh or 0)
     fd_mm = np.empty(0) if recording.fd_mm is None else recording.fd_mm[n_dummy:]
     fd_mm = fd_mm[np.isfinite(fd_mm)]
-    quality |= {
-        "tr": recording.tr_s,
-        "n_frames": kept.size,
-        "n_censored": int(np.sum(~kept)),
-        "kept_time": round(float(kept.sum() * recording.tr_s), 4),
-        "paired_time": confounds.paired_time_s(kept, recording.tr_s),
+    quality |= _time(kept, recording.tr_s) | {
         "mean_fd": round(float(fd_mm.mean()), 6) if fd_mm.size else recording.mean_fd_mm,
         "max_fd": round(float(fd_mm.max()), 6) if fd_mm.size else None,
     }
     return kept
 
 
+def _time(kept: Mask, tr_s: float) -> dict[str, Any]:
+    return {
+        "tr": tr_s,
+        "n_frames": kept.size,
+        "n_censored": int(np.sum(~kept)),
+        "kept_time": round(float(kept.sum() * tr_s), 4),
+        "paired_time": confounds.paired_time_s(kept, tr_s),
+    }
+
+
 def _require_time(quality: dict[str, Any], min_time_s: float, n_regressors: int) -> None:
     if quality["kept_time"] < min_time_s:
+        n_bad = quality.get("n_blank", 0) + quality.get("n_spikes", 0)
+        cause = f", {n_bad} of them as blank, repeated or spiked" if n_bad else ""
         raise RunExcluded(
             f"Only {quality['kept_time']:g} s kept, with {quality['n_censored']} of "
-            f"{quality['n_frames']} frames censored; --min-time is {min_time_s:g} s."
+            f"{quality['n_frames']} frames censored{cause}; --min-time is {min_time_s:g} s."
         )
     if (n_kept := quality["n_frames"] - quality["n_censored"]) < MIN_DEGREES_OF_FREEDOM:
         _require_freedom(max(n_kept - n_regressors - 2, 0))

@@ -15,6 +15,7 @@ from bids_hopf.signal.images import open_image, reading, stream_frames
 
 _CIFTI_BLOCK_VALUES = 4_000_000
 _PREVIEW_FRAMES = 30
+_GLANCE_STEP = 1000  # a few voxels are enough to see that a frame is not blank
 
 
 @dataclass(frozen=True)
@@ -48,12 +49,15 @@ def volume_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
     sums = np.full((len(kept), rows.shape[0]), np.nan)
     previewed = set(np.flatnonzero(kept)[:: max(1, kept.sum() // _PREVIEW_FRAMES)])
     total = np.zeros(rows.shape[1], dtype=np.float32)
-    first, moved = None, np.zeros(voxels.size)
+    first, moved, blank = None, np.zeros(voxels.size), np.zeros(len(kept), dtype=bool)
     with np.errstate(invalid="ignore"):
         for number, frame in enumerate(stream_frames(path)):
             if not kept[number]:
                 continue
             values = frame.take(voxels).astype(float)
+            if _is_blank(values):
+                sums[number], blank[number] = 0, True
+                continue
             if first is None:
                 first = values.copy()
             # As changes from the first frame, constant voxels add nothing to the sums.
@@ -66,12 +70,19 @@ def volume_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
         usable = np.ones(rows.shape[1])
         usable[voxels[broken]] = 0
         return volume_means(path, sparse.csr_array(rows @ sparse.diags_array(usable)), kept)
-    assert first is not None
+    if first is None:
+        first = np.zeros(voxels.size)
     count = members @ (moved > 0)
     means = (sums + members @ (first * (moved > 0))) / np.where(count > 0, count, np.nan)
+    means[blank] *= 0
     slope, intercept = image.dataobj.slope, image.dataobj.inter
     mean_image = np.nan_to_num(total * slope / len(previewed) + intercept, posinf=0, neginf=0)
     return Means(means * slope + intercept, count, mean_image.reshape(image.shape[:3], order="F"))
+
+
+def _is_blank(values: Array) -> bool:
+    """Only 0 or NaN. Such a frame must not decide which voxels are valid; its means are 0."""
+    return not any(np.nan_to_num(part).any() for part in (values[::_GLANCE_STEP], values))
 
 
 def cifti_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
@@ -86,6 +97,7 @@ def cifti_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
         except ValueError:  # nibabel's word for a short read
             with reading(path):
                 raise EOFError("it ends before its last grayordinate") from None
+        block[:, np.isnan(block).all(axis=0)] = 0  # a blank frame, which is censored later
         valid = np.isfinite(block).all(axis=1) & (block != block[:, :1]).any(axis=1)
         block[~valid] = 0
         sums += columns[:, start : start + step] @ block

@@ -63,13 +63,10 @@ class Prepared:
         return self.per_region(self.per_region(matrix), axis=1)
 
 
-def prepare(
-    series: ArrayLike,
-    tr_s: float,
-    kept: ArrayLike | None = None,
-    confounds: ArrayLike | None = None,
-) -> Prepared:
-    """Check an estimator's arguments. A row of NaN is a censored frame, with or without a mask."""
+def checked(
+    series: ArrayLike, tr_s: float, kept: ArrayLike | None, confounds: ArrayLike | None
+) -> tuple[Array, Mask, Array | None]:
+    """An estimator's arguments as arrays. A row of NaN is censored, with or without a mask."""
     values = np.asarray(series, dtype=float)
     if values.ndim != 2:
         raise InputError(f"series must be (frames, regions), but its shape is {values.shape}.")
@@ -81,7 +78,17 @@ def prepare(
     regressors = None if confounds is None else np.asarray(confounds, dtype=float)
     if regressors is not None and len(regressors) != len(values):
         raise InputError(f"confounds has {len(regressors)} rows for {len(values)} frames.")
-    mask = mask & rows_with_data(values)
+    return values, mask & rows_with_data(values), regressors
+
+
+def prepare(
+    series: ArrayLike,
+    tr_s: float,
+    kept: ArrayLike | None = None,
+    confounds: ArrayLike | None = None,
+) -> Prepared:
+    """Check an estimator's arguments, regress, and scale. Too short a run has no usable region."""
+    values, mask, regressors = checked(series, tr_s, kept, confounds)
     removed = removed_space(mask, regressors) if mask.sum() > 2 else np.eye(mask.sum())
     if mask.sum() - removed.shape[1] < MIN_DEGREES_OF_FREEDOM:
         return Prepared(values[:, :0], mask, np.zeros(values.shape[1], dtype=bool), removed)

@@ -1,6 +1,6 @@
 """How the runs were processed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from bids_hopf import __version__
@@ -79,38 +79,60 @@ def describe_runs(output_dir: Path, records: Iterable[Record]) -> list[str]:
 
 def _describe_run(output_dir: Path, record: Record) -> str:
     method, atlas = record.method, read_atlas(output_dir, record.atlas)
+    n_regions = len(atlas.regions)
     if "hopf_band" not in method:
         return (
-            f"Regional parameters of {len(atlas.regions)} regions were estimated with UKF-MDD and "
-            "imported."
+            f"Regional parameters of {n_regions} regions were estimated with UKF-MDD and imported."
         )
-    text = (
-        f"Runs were processed with bids-hopf {__version__}, in Nipype (Gorgolewski et al. 2011). "
-    )
-    text += (
-        f"Series were the means of {len(atlas.regions)} regions of {atlas.description} "
-        f"({atlas.name}). "
-    )
+    sentences = [
+        f"Runs were processed with bids-hopf {__version__}, in Nipype (Gorgolewski et al. 2011).",
+        f"Series were the means of {n_regions} regions of {atlas.description} ({atlas.name}).",
+        *_censoring(record),
+        *_denoising(method["denoising"]),
+        *_estimation(record),
+    ]
+    return " ".join(sentences)
+
+
+def _censoring(record: Record) -> Iterator[str]:
+    method = record.method
     if method["min_coverage"] is not None:
-        text += (
-            f"Regions with under {method['min_coverage']:.0%} coverage were treated as missing. "
+        yield f"Regions with under {method['min_coverage']:.0%} coverage were treated as missing."
+    if method.get("motion_filter") not in (None, "none"):
+        yield (
+            f"The motion estimates were cleared of {method['motion_filter']}, leaving abrupt "
+            "movements as they were."
         )
+    if method.get("head_radius"):
+        yield f"Displacement was computed on a sphere of {method['head_radius']:g} mm."
     if method["fd_thresh"]:
-        text += (
-            f"Frames with a framewise displacement over {method['fd_thresh']:g} mm were censored. "
-        )
-    removed = _STRATEGIES.get(method["denoising"])
-    if not removed and method["denoising"] != "none":
-        text += f"Denoising was: {method['denoising']}. "
-    text += "The mean and linear trend" + (
-        f", a cosine high-pass basis, and {removed}" if removed else ""
-    )
+        yield f"Frames with a framewise displacement over {method['fd_thresh']:g} mm were censored."
+    if "n_spikes" in record.quality:
+        yield "Blanked, repeated and interpolated frames, and brief wild spikes, were censored."
+
+
+def _denoising(strategy: str) -> Iterator[str]:
+    removed = "The mean and linear trend"
+    if strategy in _STRATEGIES:
+        removed += f", a cosine high-pass basis, and {_STRATEGIES[strategy]}"
+    elif strategy != "none":
+        yield f"Denoising was: {strategy}."
+    yield f"{removed} were regressed out of the kept frames."
+
+
+def _estimation(record: Record) -> Iterator[str]:
+    method = record.method
     low, high = method["correlation_band"]
-    band = f"{low:g} Hz to " + (f"{high:g} Hz" if high else "the Nyquist frequency")
-    return text + (
-        " were regressed out of the kept frames. Pearson correlation, partial correlation "
-        f"(Ledoit and Wolf 2004) and phase locking were computed from {band}. Directed "
-        "connectivity was a first-order vector autoregression, fitted by Lasso with the penalty "
-        "chosen by BIC. Each region was modelled as a Stuart-Landau oscillator (Deco et al. "
-        f"2017), fitted by {_ESTIMATORS[method['estimator']].format(*method['hopf_band'])}."
+    upper = f"{high:g} Hz" if high else "the Nyquist frequency"
+    yield (
+        "Pearson correlation, partial correlation (Ledoit and Wolf 2004) and phase locking were "
+        f"computed from {low:g} Hz to {upper}."
+    )
+    yield (
+        "Directed connectivity was a first-order vector autoregression, fitted by Lasso with the "
+        "penalty chosen by BIC."
+    )
+    yield (
+        "Each region was modelled as a Stuart-Landau oscillator (Deco et al. 2017), fitted by "
+        f"{_ESTIMATORS[method['estimator']].format(*method['hopf_band'])}."
     )
