@@ -14,10 +14,15 @@ from typing import Any
 
 from bids_hopf.errors import InputError
 
+LOCK_FILE = "logs/jobs.lock"
 _UNFINISHED: set[Path] = set()
 # Temporary names carry the lock they were made under, so its next holder can remove them.
 _HELD = [0]
 _WHOLE_DIGEST_BYTES = 16 * 2**20
+
+
+class DamagedFile(InputError):
+    """One of our own files is empty, cut short or overwritten."""
 
 
 def write_bytes(path: Path, content: bytes) -> Path:
@@ -89,6 +94,24 @@ def read_json(path: Path) -> dict[str, Any]:
     return content
 
 
+def read_own_json(path: Path, remedy: str) -> dict[str, Any]:
+    """A file that we wrote, whose lines nobody should be asked to correct."""
+    try:
+        return read_json(path)
+    except InputError:
+        raise DamagedFile(
+            f"{path} is {'damaged' if path.exists() else 'missing'}. {remedy}"
+        ) from None
+
+
+def checksum(path: Path) -> str | None:
+    """Changes with accidental damage to a file, and is None if the file is gone."""
+    try:
+        return f"{zlib.crc32(path.read_bytes()):08x}"
+    except FileNotFoundError:
+        return None
+
+
 def require_version(stored: Mapping[str, Any], version: int, path: Path) -> None:
     if stored.get("FormatVersion") != version:
         raise InputError(
@@ -104,7 +127,7 @@ def exclusive(output_dir: Path, name: str, *folders: Path) -> Iterator[None]:
     Do not nest: POSIX drops all of a process's locks on a file when any is closed.
     """
     place = zlib.crc32(name.encode()) >> 1
-    lock_file = output_dir / "logs" / "jobs.lock"
+    lock_file = output_dir / LOCK_FILE
     lock_file.parent.mkdir(parents=True, exist_ok=True)
     with lock_file.open("ab") as handle:
         try:

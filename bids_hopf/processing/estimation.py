@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import read_json
@@ -53,12 +52,12 @@ class StoredRun:
             series=self.series, tr_s=self.tr_s, confounds=self.confounds, input_band=band
         )
 
-    def estimate(self, estimator: Estimator) -> list[Path]:
-        """Returns the files written."""
+    def estimate(self, estimator: Estimator, key: str) -> None:
+        """Write an estimator's results, and enter them in the record under ``key``."""
         record = self.record
         context = self.job.context(record.participant_id)
         estimates = estimator.estimate(self.clean, context)
-        record.method |= estimates.method
         series = record.file("series").relative_to(record.root)
         sources = {"Sources": [f"bids::{series.as_posix()}"]}
-        return record.write_estimates(estimator, estimates, context.regions.names, sources)
+        files = record.write_estimates(estimator, estimates, context.regions.names, sources)
+        record.finish(estimator.name, key, files, estimates.method)

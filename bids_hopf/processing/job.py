@@ -1,5 +1,6 @@
 """What a worker needs besides the run."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.inputs.discovery import species_of
 from bids_hopf.inputs.run import Source
 from bids_hopf.measures.measure import Context
+from bids_hopf.measures.registry import ESTIMATORS
 from bids_hopf.settings import Call, Estimation, Extraction, Network
 from bids_hopf.settings.limits import SPECIES
 from bids_hopf.signal.filter_search import FoundFilter
@@ -34,6 +36,13 @@ class Job:
         return Context(
             self.atlas.regions, self.species, participant_id, self.estimation, self.network
         )
+
+    def check_settings(self, participants: Iterable[str]) -> None:
+        """Raise `InputError` for a setting that an estimator cannot work with."""
+        for context in map(self.context, participants):
+            for estimator in ESTIMATORS:
+                if estimator.wanted(context):
+                    estimator.depends_on(context)
 
     def __post_init__(self) -> None:
         """Fill in the defaults that depend on the species or the atlas."""

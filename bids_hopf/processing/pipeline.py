@@ -2,9 +2,11 @@
 
 import errno
 from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 from bids_hopf import __version__
-from bids_hopf.basics.files import exclusive, file_digest, fingerprint
+from bids_hopf.basics.files import DamagedFile, exclusive, file_digest, fingerprint, plain
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError, RunExcluded
 from bids_hopf.inputs.discovery import may_be_filtered
@@ -21,11 +23,10 @@ def process_run(run: Run, job: Job) -> Record:
     record = Record(job.output_dir, run.entities, job.atlas.name)
     try:
         with exclusive(job.output_dir, record.path.name, record.path.parent):
-            if record.path.exists():
-                record = Record.load(job.output_dir, record.path)
+            record = _stored_or(record)
             record.status, record.reason = _outcome(run, job, record)
             record.save()
-    except InputError as error:  # its record is damaged, or from a later release
+    except InputError as error:  # its record is from a later release
         record.reason = str(error)
     except OSError as error:
         remedy = (
@@ -36,6 +37,14 @@ def process_run(run: Run, job: Job) -> Record:
             f"{error.filename}: {error.strerror}. {remedy}, and run the same command again."
         )
     return record
+
+
+def _stored_or(fresh: Record) -> Record:
+    """A record that is missing or damaged vouches for nothing, so the run starts afresh."""
+    try:
+        return Record.load(fresh.root, fresh.path)
+    except DamagedFile:
+        return fresh
 
 
 def _outcome(run: Run, job: Job, record: Record) -> tuple[str, str | None]:
@@ -57,8 +66,7 @@ def extract_only(run: Run, job: Job) -> Record:
     """The first step alone. A run that it changes stays unfinished until it is processed."""
     record = Record(job.output_dir, run.entities, job.atlas.name)
     with exclusive(job.output_dir, record.path.name, record.path.parent):
-        if record.path.exists():
-            record = Record.load(job.output_dir, record.path)
+        record = _stored_or(record)
         _extract_if_changed(run, job, record)
         record.save()
     return record
@@ -88,19 +96,47 @@ def _advance(run: Run, job: Job, record: Record) -> None:
     )
     for estimator in ESTIMATORS:
         if not estimator.wanted(context):
+            if estimator.name in record.steps:  # the group level must not take them for current
+                record.discard([estimator.name])
             continue
         key = fingerprint(__version__, given, estimator.depends_on(context))
-        if not record.is_done(estimator.name, key):
+        if not _stands(record, estimator.name, key):
             record.discard([estimator.name])
-            record.finish(estimator.name, key, stored.estimate(estimator))
+            stored.estimate(estimator, key)
+    record.options |= _options(run, job, extracted=not _is_own_series(run, record))
+
+
+def _options(run: Run, job: Job, extracted: bool) -> dict[str, Any]:
+    """What the group level checks participant options against."""
+    options = asdict(job.estimation) | asdict(job.network) | {"species": job.species}
+    if connectome := options.get("connectome"):
+        options["connectome"] = Path(connectome).name
+    if extracted:
+        options |= asdict(job.extraction) | {"input_type": run.source.kind}
+    return plain(options)
+
+
+def _stands(record: Record, step: str, key: str | None) -> bool:
+    return record.is_done(step, key) and record.is_intact(step)
+
+
+def _is_own_series(run: Run, record: Record) -> bool:
+    """OUTPUT is its own INPUT."""
+    return run.path == record.file("series")
 
 
 def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
-    if run.path == record.file("series"):
-        return  # OUTPUT is its own INPUT, and the series stand
+    if _is_own_series(run, record):
+        step = record.steps.get("series")
+        if not step or not _stands(record, "series", step["fingerprint"]):
+            raise InputError(
+                f"{run.path} or its record is damaged. Run the participant level on the original "
+                "INPUT to make them again."
+            )
+        return
     source, key = run.source.uri(run.path), series_key(run, job)
     record.source = record.source or source
-    if record.is_done("series", key):
+    if _stands(record, "series", key):
         return
     if record.is_done("exclusion", key):
         raise RunExcluded(record.steps["exclusion"]["reason"])

@@ -14,6 +14,8 @@ from bids_hopf.store.records import Record, read_records
 _QUALITY = {
     "kept_time": "Kept (s)",
     "n_censored": "Censored frames",
+    "n_blank": "Of them blank",
+    "n_spikes": "Of them spikes",
     "mean_fd": "Mean FD (mm)",
     "degrees_of_freedom": "Degrees of freedom",
     "n_regions": "Regions",
@@ -23,7 +25,7 @@ _QUALITY = {
 def write_participant_report(output_dir: Path, participant: str, force: bool = False) -> None:
     path = output_dir / f"{participant}.html"
     with exclusive(output_dir, path.name, output_dir, output_dir / participant / "figures"):
-        records = read_records(output_dir, [participant])
+        records = read_records(output_dir, [participant], skip_damaged=True)
         if not records or (not force and _is_current(path, records)):
             return
         included = [record for record in records if record.status == "included"]
@@ -39,7 +41,9 @@ def write_participant_report(output_dir: Path, participant: str, force: bool = F
 def remove_outdated_report(output_dir: Path, participant: str) -> None:
     """One that is not rebuilt would go on describing the earlier results."""
     path = output_dir / f"{participant}.html"
-    if path.exists() and not _is_current(path, read_records(output_dir, [participant])):
+    if path.exists() and not _is_current(
+        path, read_records(output_dir, [participant], skip_damaged=True)
+    ):
         path.unlink(missing_ok=True)
 
 
@@ -48,7 +52,9 @@ def _key(records: list[Record]) -> str:
 
 
 def _is_current(path: Path, records: list[Record]) -> bool:
-    return path.exists() and _key(records).encode() in path.read_bytes()[:500]
+    page = path.read_bytes() if path.exists() else b""
+    whole = page.rstrip().endswith(b"</html>") and b"\0" not in page
+    return whole and _key(records).encode() in page
 
 
 def _run_section(record: Record) -> Section:

@@ -9,12 +9,28 @@ import numpy as np
 
 from bids_hopf import __version__
 from bids_hopf.atlases.atlas import UNNAMED_SPACE, Atlas
-from bids_hopf.basics.files import exclusive, read_json, read_text, write_json, write_text
+from bids_hopf.basics.files import (
+    checksum,
+    exclusive,
+    read_json,
+    read_own_json,
+    read_text,
+    write_json,
+    write_text,
+)
 from bids_hopf.basics.regions import Regions
 from bids_hopf.basics.tables import write_table
+from bids_hopf.errors import InputError
 from bids_hopf.signal.images import read_volume, write_image
 from bids_hopf.store.columns import Glossary, describe
-from bids_hopf.store.ownership import DESCRIPTION, FORMAT_VERSION, NAME, check_output
+from bids_hopf.store.ownership import (
+    DESCRIPTION,
+    FORMAT_VERSION,
+    NAME,
+    REDO,
+    check_output,
+    stored_description,
+)
 
 SUMMARY = "summary.json"  # of a group analysis
 # Names that the BIDS schema does not have. They follow XCP-D's where it has one.
@@ -33,7 +49,7 @@ def create_dataset(output_dir: Path, links: Mapping[str, Path | None]) -> None:
     check_output(output_dir)
     with exclusive(output_dir, "dataset", output_dir):
         path = output_dir / DESCRIPTION
-        description = read_json(path) if path.exists() else {}
+        description = stored_description(output_dir)
         description.setdefault("Name", f"{NAME} results")
         uris = {name: root.absolute().as_uri() for name, root in links.items() if root}
         description |= {
@@ -45,14 +61,20 @@ def create_dataset(output_dir: Path, links: Mapping[str, Path | None]) -> None:
         }
         write_json(path, description)
         ignore = output_dir / ".bidsignore"
-        lines = read_text(ignore).splitlines() if ignore.exists() else []
+        lines = read_text(ignore).replace("\0", "").splitlines() if ignore.exists() else []
         write_text(ignore, "\n".join(dict.fromkeys([*lines, *_IGNORED])) + "\n")
-        if not any(output_dir.glob("README*")):
+        if all(map(_is_ours_or_its_remains, output_dir.glob("README*"))):
             write_text(output_dir / "README", _README)
 
 
+def _is_ours_or_its_remains(readme: Path) -> bool:
+    if readme.name != "README" or not readme.is_file():
+        return False
+    return _README.encode().startswith(readme.read_bytes().rstrip(b"\0"))
+
+
 def linked_dataset(output_dir: Path, name: str) -> Path | None:
-    uri = read_json(output_dir / DESCRIPTION).get("DatasetLinks", {}).get(name)
+    uri = read_own_json(output_dir / DESCRIPTION, REDO).get("DatasetLinks", {}).get(name)
     return folder if uri and (folder := Path(unquote(urlparse(uri).path))).is_dir() else None
 
 
@@ -80,8 +102,7 @@ def write_atlas(output_dir: Path, atlas: Atlas, species: str) -> None:
     space = next(iter(atlas.volumes), UNNAMED_SPACE)
     prefix = f"tpl-{space}/anat/tpl-{space}_atlas-{atlas.name}_dseg"
     with exclusive(output_dir, "dataset", output_dir, output_dir / f"tpl-{space}" / "anat"):
-        earlier = read_json(path) if path.exists() else {}
-        if (earlier.get("Release"), earlier.get("Species")) == (atlas.release, species):
+        if _atlas_is_stored(output_dir, atlas, species):
             return
         columns: dict[str, Any] = {
             "index": atlas.indices,
@@ -90,20 +111,42 @@ def write_atlas(output_dir: Path, atlas: Atlas, species: str) -> None:
         }
         if regions.coordinates_mm is not None:
             columns |= dict(zip("xyz", regions.coordinates_mm.T, strict=True))
-        write_described(output_dir / f"{prefix}.tsv", columns, {"Description": atlas.description})
+        files = write_described(
+            output_dir / f"{prefix}.tsv", columns, {"Description": atlas.description}
+        )
         if atlas.volumes:
             labels, affine = read_volume(atlas.volumes[space])
             write_image(output_dir / f"{prefix}.nii.gz", np.rint(labels).astype(np.int32), affine)
+            files.append(output_dir / f"{prefix}.nii.gz")
+        checksums = {file.relative_to(output_dir).as_posix(): checksum(file) for file in files}
         about = {"AtlasName": atlas.name, "Name": atlas.name, "License": atlas.license}
         about |= {"Description": atlas.description, "Release": atlas.release, "Species": species}
         image = f"{prefix}.nii.gz" if atlas.volumes else None
         write_json(
-            path, about | {"Image": image, "Indices": atlas.indices, "Regions": regions.to_json()}
+            path,
+            about
+            | {
+                "Image": image,
+                "Indices": atlas.indices,
+                "Regions": regions.to_json(),
+                "Checksums": checksums,
+            },
         )
 
 
+def _atlas_is_stored(output_dir: Path, atlas: Atlas, species: str) -> bool:
+    try:
+        stored = read_json(_atlas_description(output_dir, atlas.name))
+        unchanged = all(
+            checksum(output_dir / name) == own for name, own in stored["Checksums"].items()
+        )
+        return unchanged and stored["Release"] == atlas.release and stored["Species"] == species
+    except (InputError, KeyError):
+        return False
+
+
 def read_atlas(output_dir: Path, name: str) -> Atlas:
-    stored = read_json(_atlas_description(output_dir, name))
+    stored = read_own_json(_atlas_description(output_dir, name), REDO)
     image = stored["Image"]
     return Atlas(
         name,

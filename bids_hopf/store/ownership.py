@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from bids_hopf.basics.files import read_json, require_version
+from bids_hopf.basics.files import LOCK_FILE, read_json, require_version
 from bids_hopf.errors import InputError, some
 
 NAME = "bids-hopf"
 FORMAT_VERSION = 1
 DESCRIPTION = "dataset_description.json"
+REDO = "Run the participant level again; it redoes only what is needed."
 
 
 def require_folder(folder: Path, role: str) -> None:
@@ -21,10 +22,20 @@ def require_folder(folder: Path, role: str) -> None:
 
 
 def is_our_output(folder: Path) -> bool:
+    if not (description := stored_description(folder)):  # only we leave this lock
+        return (folder / DESCRIPTION).exists() and (folder / LOCK_FILE).exists()
     try:
-        return read_json(folder / DESCRIPTION)["GeneratedBy"][0]["Name"] == NAME
-    except (InputError, LookupError, TypeError):
+        return description["GeneratedBy"][0]["Name"] == NAME
+    except (LookupError, TypeError):
         return False
+
+
+def stored_description(folder: Path) -> dict[str, Any]:
+    """Empty if there is none that can be read."""
+    try:
+        return read_json(folder / DESCRIPTION)
+    except InputError:
+        return {}
 
 
 def check_format(stored: Mapping[str, Any], path: Path) -> None:
@@ -53,7 +64,8 @@ def check_output(output_dir: Path) -> None:
     taken = [path.name for pattern in patterns if (path := next(output_dir.glob(pattern), None))]
     # Asked last: a job beside this one writes the description before any of those names.
     if is_our_output(output_dir):
-        check_format(read_json(output_dir / DESCRIPTION), output_dir / DESCRIPTION)
+        if description := stored_description(output_dir):
+            check_format(description, output_dir / DESCRIPTION)
     elif taken:
         raise InputError(
             f"OUTPUT {output_dir} holds files that {NAME} did not write ({some(taken)}). "

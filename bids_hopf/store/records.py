@@ -3,24 +3,35 @@
 The record is written last. Files that it does not list are never read.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.files import exclusive, plain, read_json, write_json
+from bids_hopf.basics.files import (
+    DamagedFile,
+    checksum,
+    exclusive,
+    plain,
+    read_json,
+    read_own_json,
+    write_json,
+)
 from bids_hopf.basics.regions import FEATURES
-from bids_hopf.basics.tables import read_matrix, read_table, write_matrix
+from bids_hopf.basics.tables import read_matrix, read_table, write_matrix, write_table
 from bids_hopf.errors import InputError
 from bids_hopf.measures import hopf
 from bids_hopf.measures.measure import Estimates, Estimator, Measure
 from bids_hopf.measures.registry import MEASURES
+from bids_hopf.store.columns import describe
 from bids_hopf.store.layout import sidecar_of, write_described
-from bids_hopf.store.ownership import FORMAT_VERSION, check_format
+from bids_hopf.store.ownership import FORMAT_VERSION, REDO, check_format
 
 _ENDINGS = {
     "series": "stat-mean_timeseries.tsv",
@@ -34,8 +45,17 @@ _ENDINGS = {
 _OURS = ("atlas", "stat", "model")
 QUALITY = (
     *("tr", "n_frames", "n_censored", "kept_time", "mean_fd", "max_fd"),
-    *("degrees_of_freedom", "n_regions", "mean_coverage"),
+    *("degrees_of_freedom", "n_regions", "mean_coverage", "n_blank", "n_spikes"),
 )
+_HEAD_BYTES = 16  # none of our files starts with as many zeros, unless a crash has wiped it
+
+
+class Step(TypedDict):
+    fingerprint: str | None  # of all that it depends on; None while it is being discarded
+    files: dict[str, int]  # sizes, by name
+    checksums: NotRequired[dict[str, str | None]]  # releases before 0.2 stored none
+    method: NotRequired[list[str]]  # its keys in `Record.method`
+    reason: NotRequired[str]  # of an exclusion
 
 
 @dataclass
@@ -47,9 +67,10 @@ class Record:
     reason: str | None = "Processing did not finish. Run the participant level again."
     source: str | None = None
     inputs: dict[str, str] = field(default_factory=dict)  # BIDS URI -> digest
-    steps: dict[str, dict[str, Any]] = field(default_factory=dict)  # fingerprint and file sizes
+    steps: dict[str, Step] = field(default_factory=dict)
     method: dict[str, Any] = field(default_factory=dict)  # what pooled runs must share
     quality: dict[str, Any] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)  # of the participant level, as used
 
     def __post_init__(self) -> None:
         self.entities = names.without(self.entities, *_OURS)
@@ -86,20 +107,53 @@ class Record:
     def has(self, kind: str) -> bool:
         return any(self.file(kind).name in step["files"] for step in self.steps.values())
 
-    def finish(self, step: str, fingerprint: str | None, files: Iterable[Path]) -> None:
-        sizes = {path.name: path.stat().st_size for path in files}
-        self.steps[step] = {"fingerprint": fingerprint, "files": sizes}
+    def finish(
+        self,
+        step: str,
+        fingerprint: str | None,
+        files: Sequence[Path],
+        method: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.steps[step] = Step(
+            fingerprint=fingerprint,
+            files={path.name: path.stat().st_size for path in files},
+            checksums={path.name: checksum(path) for path in files},
+            method=sorted(method or {}),
+        )
+        self.method |= method or {}
 
     def is_done(self, step: str, fingerprint: str | None) -> bool:
+        """Whether the step ran as ``fingerprint`` says, and its files look whole at a glance."""
         done = self.steps.get(step)
-        return (
-            done is not None
-            and done["fingerprint"] == fingerprint
-            and all(
-                (path := self.path.with_name(name)).is_file() and path.stat().st_size == size
-                for name, size in done["files"].items()
-            )
-        )
+        return done is not None and done["fingerprint"] == fingerprint and not self._damaged(done)
+
+    def is_intact(self, step: str) -> bool:
+        """Whether every byte of the step's files is as it was written."""
+        return all(map(self._is_unchanged, self.steps[step]["files"]))
+
+    def require_whole(self) -> None:
+        """Name a file that is missing, cut short or wiped. `read` and `values` check every byte."""
+        for step in self.steps.values():
+            for name in self._damaged(step):
+                raise self._damage(name)
+
+    def _damaged(self, step: Step) -> list[str]:
+        files = step["files"].items()
+        return [name for name, size in files if not _looks_whole(self.path.with_name(name), size)]
+
+    def _is_unchanged(self, name: str) -> bool:
+        for step in self.steps.values():
+            if name in step.get("checksums", {}):
+                return checksum(self.path.with_name(name)) == step["checksums"][name]
+        return True
+
+    def _verified(self, path: Path) -> Path:
+        if not self._is_unchanged(path.name):
+            raise self._damage(path.name)
+        return path
+
+    def _damage(self, name: str) -> DamagedFile:
+        return DamagedFile(f"{self.path.with_name(name)} was damaged, changed or removed. {REDO}")
 
     def discard(self, steps: Sequence[str]) -> None:
         """Remove the files of these steps, after saying that the run is unfinished."""
@@ -109,20 +163,29 @@ class Record:
                 self.steps[step]["fingerprint"] = None
         self.save()
         for step in steps:
-            for name in self.steps.pop(step, {"files": ()})["files"]:
-                self.path.with_name(Path(name).name).unlink(missing_ok=True)
+            if gone := self.steps.pop(step, None):
+                for name in gone["files"]:
+                    self.path.with_name(Path(name).name).unlink(missing_ok=True)
+                for key in gone.get("method", ()):
+                    self.method.pop(key, None)
 
     def save(self) -> None:
         stored = {key: value for key, value in vars(self).items() if key != "root"}
         stored["steps"] = dict(sorted(self.steps.items()))
         stored["method"] = dict(sorted(self.method.items()))
+        stored["options"] = dict(sorted(self.options.items()))
         write_json(self.path, {"FormatVersion": FORMAT_VERSION, **stored})
 
     @classmethod
     def load(cls, root: Path, path: Path) -> "Record":
-        stored = read_json(path)
-        check_format(stored, path)
-        return cls(root, **{key: value for key, value in stored.items() if key != "FormatVersion"})
+        stored = read_own_json(path, REDO)
+        if "FormatVersion" in stored:
+            check_format(stored, path)
+        try:
+            del stored["FormatVersion"]
+            return cls(root, **stored)
+        except (KeyError, TypeError):
+            raise DamagedFile(f"{path} is damaged. {REDO}") from None
 
     def write_estimates(
         self,
@@ -154,23 +217,24 @@ class Record:
         """``(regions,)``, ``(regions, regions)`` or ``()``, by the measure's axis."""
         path = self.file(measure.name)
         if measure.axis == "region":
-            return read_table(path).numbers(measure.key)
+            return read_table(self._verified(path)).numbers(measure.key)
         if measure.axis == "global":
-            return np.array(read_json(sidecar_of(path)).get(measure.key), dtype=float)
+            return np.array(
+                read_own_json(self._verified(sidecar_of(path)), REDO).get(measure.key), dtype=float
+            )
         return self.read(measure.name)
 
     def read(self, kind: str) -> Array:
         """A series, design or matrix, as numbers."""
+        path = self._verified(self.file(kind))
         try:
-            return read_matrix(self.file(kind), square=kind in MEASURES)
-        except ValueError as error:
-            raise InputError(
-                f"{self.file(kind)} is damaged ({error}). Run the participant level again."
-            ) from None
+            return read_matrix(path, square=kind in MEASURES)
+        except ValueError:
+            raise self._damage(path.name) from None
 
     def parameters(self) -> Array:
         """``(regions, 3)``: a, frequency, chi2."""
-        table = read_table(self.file("params"))
+        table = read_table(self._verified(self.file("params")))
         return np.column_stack([table.numbers(name) for name in FEATURES])
 
     def quality_row(self) -> dict[str, Any]:
@@ -185,28 +249,56 @@ class Record:
         )
 
 
-def read_records(output_dir: Path, participants: Sequence[str] = ()) -> list[Record]:
+def _looks_whole(path: Path, size: int) -> bool:
+    try:
+        with path.open("rb", buffering=0) as file:
+            return os.fstat(file.fileno()).st_size == size and any(file.read(_HEAD_BYTES))
+    except FileNotFoundError:
+        return False
+
+
+def read_records(
+    output_dir: Path, participants: Sequence[str] = (), skip_damaged: bool = False
+) -> list[Record]:
     folders = [output_dir / f"sub-{names.bare(label, 'sub')}" for label in participants]
-    return [
-        Record.load(output_dir, path)
+    paths = [
+        path
         for folder in sorted(set(folders) or output_dir.glob("sub-*/"))
         for pattern in ("func/sub-*_qc.json", "ses-*/func/sub-*_qc.json")
         for path in sorted(folder.glob(pattern))
     ]
+    records = []
+    for path in paths:
+        try:
+            records.append(Record.load(output_dir, path))
+        except DamagedFile:
+            if not skip_damaged:
+                raise
+    return records
 
 
 def update_quality_table(
     output_dir: Path, records: Sequence[Record], replace: bool = False
 ) -> None:
-    """Update these runs' rows in ``group/qc.tsv``, without opening anyone else's files."""
+    """Update these runs' rows in ``group/qc.tsv``.
+
+    Nobody else's files are opened, unless the table is not as it was left and must be rebuilt.
+    """
     path = output_dir / "group" / "qc.tsv"
     fresh = [record.quality_row() for record in records]
     with exclusive(output_dir, "quality", path.parent):
-        rows = []
-        if path.exists() and not replace:
-            table = read_table(path)
-            cells = [table.text(name) for name in fresh[0]]
-            rows = [dict(zip(fresh[0], row, strict=True)) for row in zip(*cells, strict=True)]
+        rows = [] if replace else _earlier_rows(output_dir, path, list(fresh[0]))
         latest = {(row["run"], row["atlas"]): row for row in (*rows, *fresh)}
         columns = {name: [latest[key][name] for key in sorted(latest)] for name in fresh[0]}
-        write_described(path, columns, {"Description": "One row per run found."})
+        write_table(path, columns)
+        about = {"Description": "One row per run found.", "Checksum": checksum(path)}
+        write_json(sidecar_of(path), about | describe(columns))
+
+
+def _earlier_rows(output_dir: Path, path: Path, header: list[str]) -> list[dict[str, Any]]:
+    with suppress(InputError):
+        if read_json(sidecar_of(path)).get("Checksum", "") == checksum(path):
+            table = read_table(path)
+            cells = zip(*(table.text(name) for name in header), strict=True)
+            return [dict(zip(header, row, strict=True)) for row in cells]
+    return [record.quality_row() for record in read_records(output_dir, skip_damaged=True)]

@@ -10,7 +10,7 @@ from bids_hopf.atlases.sources import MNI2009
 from bids_hopf.inputs.atlas_choice import choose_atlas
 from bids_hopf.inputs.discovery import species_of
 from bids_hopf.processing.job import Job
-from bids_hopf.settings import Estimation, Extraction, Inputs
+from bids_hopf.settings import Estimation, Extraction, Inputs, Network
 from bids_hopf.workflows.interfaces import OUTPUT_FILES, BoldHopf
 
 INPUT_FIELDS = (
@@ -32,6 +32,7 @@ def init_bold_hopf_wf(
     species: str | None = None,
     extraction: Extraction = Extraction(),  # noqa: B008
     estimation: Estimation = Estimation(),  # noqa: B008
+    network: Network = Network(),  # noqa: B008
     output_dir: str | Path | None = None,
     random_seed: int = 0,
     mem_gb: float = 0.6,
@@ -48,7 +49,7 @@ def init_bold_hopf_wf(
         As the options of the same names.
     space
         The standard space of the series: ``MNI152NLin2009cAsym``, ``MNI152NLin6Asym`` or ``fsLR``.
-    extraction, estimation
+    extraction, estimation, network
         The participant level's other options, from `bids_hopf.settings`.
     output_dir
         A derivative dataset to write to, ready for the group level. By default the results stay
@@ -80,7 +81,13 @@ def init_bold_hopf_wf(
     chosen = choose_atlas(str(atlas), inputs, [space])
     folder = Path(output_dir or "").absolute()
     job = Job(
-        folder, chosen, species_of(inputs, "fmriprep", chosen), extraction, estimation, random_seed
+        output_dir=folder,
+        atlas=chosen,
+        species=species_of(inputs, "fmriprep", chosen),
+        extraction=extraction,
+        estimation=estimation,
+        seed=random_seed,
+        network=network,
     )
     interface = BoldHopf(job=job, space=space, to_dataset=output_dir is not None)
     if job.species == "mouse":

@@ -81,6 +81,7 @@ def run_participant_level(call: Call) -> int:
     check_outside_input(call.output_dir, "OUTPUT", source.root)
     runs, atlas = discover(source, call)
     job = Job.of(call, source, atlas)
+    job.check_settings(dict.fromkeys(f"sub-{run.entities['sub']}" for run in runs))
     LOGGER.info(
         f"Found {len(runs)} {source.kind} runs; atlas {atlas.name}, {len(atlas.regions)} regions"
     )
