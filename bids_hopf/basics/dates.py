@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-from bids_hopf.basics.missing_codes import as_number
+from bids_hopf.basics.numbers import as_number
 from bids_hopf.errors import InputError
 
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # a date without its format is the days since then
@@ -44,7 +44,7 @@ def parse_dates(cells: Sequence[str | None], where: str) -> list[datetime | None
 
 def _parse(cell: str, order: str) -> datetime | None:
     if 0 <= (days := as_number(cell)) < _MOST_DAYS:
-        return _SPREADSHEET_EPOCH + timedelta(days=days)
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(timedelta(days=days).total_seconds()))
     if numbers := _THREE_NUMBERS.match(cell):
         first, separator, second, third = numbers.groups()
         if order == "ymd" and (separator != "-" or len(third) > 2):

@@ -4,13 +4,16 @@ import math
 import re
 from collections.abc import Collection, Iterable
 
+from bids_hopf.basics.numbers import as_number, looks_numeric
+
 # Marks and words, as SAS, Stata, spreadsheets and people write them.
 _MARK = re.compile(
     r"\.[a-z]?|\.\.+|[-\N{EN DASH}\N{EM DASH}?]+|missing|unknown|#[a-z/0]+[!?]", re.IGNORECASE
 )
 # Rows of nines and their neighbours in code books (997, 888, 999.9). A plus sign marks a value.
-_LONG_CODE = re.compile(r"-?(9{3,}([.,]9+)?|9{2,}[78]|7{3,}|8{3,})([.,]0+)?")
-_SHORT_CODE = re.compile(r"(-?99([.,]9+)?|-[19]|-77|-88)([.,]0+)?")
+_MINUS = "[-\N{MINUS SIGN}]"
+_LONG_CODE = re.compile(rf"{_MINUS}?((9+,)?9{{3,}}([.,]9+)?|9{{2,}}[78]|7{{3,}}|8{{3,}})([.,]0+)?")
+_SHORT_CODE = re.compile(rf"({_MINUS}?99([.,]9+)?|{_MINUS}(1|9|77|88))([.,]0+)?")
 _FEWEST_LEVELS_OF_A_SCALE = 3
 
 
@@ -24,10 +27,10 @@ def find_codes(cells: Iterable[str | None], short_too: bool = False) -> set[str]
     given = {cell for cell in cells if cell is not None}
     marks = set(filter(_MARK.fullmatch, given))
     patterns = (_LONG_CODE, _SHORT_CODE) if short_too else (_LONG_CODE,)
-    suspects = {c for c in given for pattern in patterns if pattern.fullmatch(_plain_minus(c))}
+    suspects = {cell for cell in given for pattern in patterns if pattern.fullmatch(cell)}
     others = given - marks - suspects
     numbers = {number for cell in others if math.isfinite(number := as_number(cell))}
-    if others and not numbers:  # a column of words
+    if others and not any(map(looks_numeric, others)):  # a column of words
         return marks | suspects
     return marks | {cell for cell in suspects if _stands_apart(as_number(cell), numbers)}
 
@@ -43,18 +46,6 @@ def _stands_apart(code: float, others: Collection[float]) -> bool:
     nearest = min(max(code, low), high)
     # Further out than the others are wide. Half their size guards a column that hardly varies.
     return abs(code - nearest) > max(high - low, abs(nearest) / 2)
-
-
-def _plain_minus(cell: str) -> str:
-    return cell.replace("\N{MINUS SIGN}", "-")
-
-
-def as_number(cell: str) -> float:
-    """NaN for text. A comma is taken for a decimal mark."""
-    try:
-        return float(_plain_minus(cell).replace(",", "."))
-    except ValueError:
-        return math.nan
 
 
 def describe_codes(where: str, codes: Collection[str]) -> str:

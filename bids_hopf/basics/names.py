@@ -75,8 +75,9 @@ def _listing(
     files = []
     for name in sorted(os.listdir(folder)):  # noqa: PTH208
         # The skipped ones are what macOS and an open workbook leave beside a file.
-        if name.endswith(endings) and not name.startswith((".", "~$")):
+        if name.lower().endswith(endings) and not name.startswith((".", "~$")):
             entities, own_suffix, extension = parse(name)
-            if own_suffix == suffix and extension in extensions:
-                files.append((len(entities), -extensions.index(extension), name, entities))
+            if own_suffix == suffix and extension.lower() in extensions:
+                rank = -extensions.index(extension.lower())
+                files.append((len(entities), rank, name, entities))
     return [(name, entities) for _, _, name, entities in sorted(files)]

@@ -17,7 +17,7 @@ EXTENSIONS = (".tsv", ".csv", ".xlsx")
 NumberedRow = tuple[int, list[str]]  # with its line in the file
 CountKnown = Callable[[Sequence[str]], int]  # how many of a row's cells are expected column names
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # what Excel and Notepad write in the West
-_SEPARATORS = "\t,;"
+_SEPARATORS = "\t;,"  # the comma last, for it may be a decimal mark
 _HEADER_SEARCH_ROWS = 30
 
 
@@ -60,8 +60,8 @@ def require_size(path: Path, n_bytes: int) -> None:
 
 
 def _find_header(lines: list[str], count_known: CountKnown) -> tuple[int, str]:
-    """The header's line and separator: the split with most known names, then with most cells."""
-    best, best_rank = (0, _SEPARATORS[0]), (-1, 0, 0)
+    """The line and separator that give most known names, or else the first that split at all."""
+    best, best_rank = (0, _SEPARATORS[0]), (-1, 0, False)
     for number, line in enumerate(lines):
         if not line.strip(f" \n{_SEPARATORS}"):
             continue
@@ -70,7 +70,7 @@ def _find_header(lines: list[str], count_known: CountKnown) -> tuple[int, str]:
             n_known = count_known(cells)
             if n_known == len(cells) > 1:
                 return number, separator
-            if (rank := (n_known, -number, len(cells))) > best_rank:
+            if (rank := (n_known, -number, len(cells) > 1)) > best_rank:
                 best, best_rank = (number, separator), rank
     return best
 

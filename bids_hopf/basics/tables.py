@@ -1,6 +1,5 @@
 """Tables as people save them, in; plain BIDS TSV, out."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,7 +12,8 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import read_text, write_text
-from bids_hopf.basics.missing_codes import as_number, describe_codes, find_codes
+from bids_hopf.basics.missing_codes import describe_codes, find_codes
+from bids_hopf.basics.numbers import parse_numbers
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.table_files import read_rows
 from bids_hopf.errors import InputError, some
@@ -110,25 +110,6 @@ class Table:
         except ValueError:
             values = parse_numbers([_text(c) for row in self.rows for c in row], str(self.path))
         return values.reshape(len(self.rows), len(self.header))
-
-
-def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
-    """Floats, NaN where missing. A comma is a decimal mark only when it can be nothing else."""
-    commas = [cell for cell in cells if cell and "," in cell]
-    if commas and all(re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell) for cell in commas):
-        raise InputError(
-            f"{where}: the comma in {commas[0]!r} could mark decimals or thousands. "
-            "Write numbers with a decimal point and no grouping."
-        )
-    values = np.full(len(cells), np.nan)
-    for position, cell in enumerate(cells):
-        if cell is not None:
-            values[position] = number = as_number(cell)
-            if math.isnan(number) and cell.lower() != "-nan":
-                raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.")
-    if np.isinf(values).any():
-        raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
-    return values
 
 
 def read_table(path: Path, known: Iterable[str] = ()) -> Table:

@@ -71,17 +71,19 @@ def selector(selection: Selection) -> Callable[[Entities], bool]:
             if key not in _NOT_ENTITIES
         ]
     return lambda entities: all(
-        any(_matches(entities.get(key), value) for value in allowed) for key, allowed in rules
+        any(_matches(key, entities.get(key), value) for value in allowed) for key, allowed in rules
     )
 
 
-def _matches(label: str | None, wanted: object) -> bool:
+def _matches(key: str, label: str | None, wanted: object) -> bool:
     """As in pybids: null is absent, "*" is present, and a number ignores leading zeros."""
     if wanted is None or label is None:
         return wanted is label
     if isinstance(wanted, int | float):
         return label.isdigit() and int(label) == wanted
-    return str(wanted).strip() in ("*", label)
+    text = bare(str(wanted), key)
+    # A run is a number even in quotes.
+    return text in ("*", label) or (key == "run" and text == label.lstrip("0"))
 
 
 def require_scans(found: list[Entities], source: Source, selection: Selection) -> None:

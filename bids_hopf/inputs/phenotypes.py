@@ -1,7 +1,7 @@
 """What the participants, sessions, scans, phenotype and events tables say about a run."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -14,9 +14,10 @@ from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.dates import parse_dates
 from bids_hopf.basics.missing_codes import describe_codes, find_codes
+from bids_hopf.basics.numbers import looks_numeric, parse_numbers
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.table_files import EXTENSIONS
-from bids_hopf.basics.tables import Table, column_key, parse_numbers, read_table, same_label
+from bids_hopf.basics.tables import Table, column_key, read_table, same_label
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.person_tables import (
     PARTICIPANT,
@@ -29,7 +30,10 @@ from bids_hopf.inputs.person_tables import (
     rows_of,
 )
 
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,]*\d\.?([eE][-+]?\d+)?")
+_WITH_UNIT = re.compile(r"[\d.,]+ ?([^\W\d]+)\.?")
+_MOST_LEVELS = 5  # 3T and 7T are levels; more values with one unit, such as ages, are measurements
+_SEX_COLUMNS = ("sex", "gender")
+_SEX_NOT_APPLICABLE = "9"  # beside 1 and 2, as in ISO 5218
 _SEXES = {"f": "female", "m": "male"}
 _IDENTIFIERS = (*PARTICIPANT, *SESSION, "filename")  # 999 is a person there, and not a code
 
@@ -62,10 +66,7 @@ class Phenotypes:
     ) -> None:
         self.roots = list(roots)
         self.notes: list[str] = []
-        tables = (root / f"participants{ending}" for root in roots for ending in EXTENSIONS)
-        self.path = participants_file or next(
-            (path for path in tables if path.is_symlink() or path.exists()), None
-        )
+        self.path = participants_file or self._applicable({}, "participants")
         folders = [folder.name for root in roots for folder in root.glob("sub-*/")]
         self._scanned = {self.key(label) for label in (*participants, *folders)}
         self._merged: dict[str, Row] = {}
@@ -87,7 +88,7 @@ class Phenotypes:
         """A value per run, or None if no table has this column. Missing-value codes are None."""
         key, rows = column_key(name), [self.about(entities) for entities in runs]
         everyone = self._people.rows if self._people else []
-        if any(key in row for row in (*rows, *everyone)):
+        if any(key in row for row in rows) or (self._people and key in self._people.columns):
             values = [row.get(key) for row in rows]
         elif found := self._instrument_with(key):
             table, key = found
@@ -98,6 +99,8 @@ class Phenotypes:
             return values
         # Judged on the whole table, so that the choice of runs does not change what a cell means.
         codes = find_codes([*values, *(row.get(key) for row in everyone)], short_too=True)
+        if key in _SEX_COLUMNS:
+            codes.add(_SEX_NOT_APPLICABLE)
         if used := codes.intersection(values):
             self._note(describe_codes(self._where(name), used))
         return [None if value in codes else value for value in values]
@@ -123,11 +126,10 @@ class Phenotypes:
     def typed(self, name: str, values: Sequence[str | None]) -> list[float | str | None]:
         """Numbers if most values are numbers, and otherwise categories in one spelling."""
         given = [value for value in values if value is not None]
-        numeric = sum(bool(_NUMBER.fullmatch(value)) for value in given)
-        if numeric > len(given) / 2:
+        if sum(map(looks_numeric, given)) > len(given) / 2 or _are_measurements(given):
             numbers = self.numbers(name, values)
             return [float(number) if np.isfinite(number) else None for number in numbers]
-        aliases = _SEXES if column_key(name) in ("sex", "gender") else {}
+        aliases = _SEXES if column_key(name) in _SEX_COLUMNS else {}
         return [value and aliases.get(same_label(value), same_label(value)) for value in values]
 
     def acquisition_times(self, runs: Sequence[names.Entities]) -> list[datetime | None]:
@@ -184,9 +186,9 @@ class Phenotypes:
         """The tables in ``phenotype/``. One that is not understood must not stop every analysis."""
         paths: dict[str, Path] = {}
         for root in self.roots:
+            files = sorted(root.glob("phenotype/[!.~]*"))
             for ending in EXTENSIONS:
-                for path in sorted(root.glob(f"phenotype/[!.~]*{ending}")):
-                    paths.setdefault(path.stem, path)
+                paths = {path.stem: path for path in files if path.suffix.lower() == ending} | paths
         tables = []
         for path in paths.values():
             try:
@@ -251,6 +253,11 @@ class Phenotypes:
             if suffix in ("bold", "timeseries") and own.items() <= entities.items():
                 matches.append(row)
         return matches
+
+
+def _are_measurements(values: list[str]) -> bool:
+    units = Counter(match[1] for value in set(values) if (match := _WITH_UNIT.fullmatch(value)))
+    return max(units.values(), default=0) > _MOST_LEVELS
 
 
 def _agree(tables: list[PersonTable], key: str) -> bool:

@@ -8,8 +8,8 @@ import numpy as np
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import require
-from bids_hopf.basics.missing_codes import as_number
-from bids_hopf.basics.tables import Table, is_missing, read_table
+from bids_hopf.basics.numbers import as_number
+from bids_hopf.basics.tables import Table, column_key, is_missing, read_table
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings.limits import MAX_FRAMES, MAX_TABLE_BYTES
 from bids_hopf.signal.images import is_cifti, open_image, reading, series_axis
@@ -17,6 +17,13 @@ from bids_hopf.signal.images import is_cifti, open_image, reading, series_axis
 
 def read_series(path: Path, atlas: Atlas) -> Array:
     """``(frames, regions)`` from a table or a ptseries. A region without a column is NaN."""
+    series = _read(path, atlas)
+    if np.isinf(series).any():
+        raise InputError(f"{path} has an infinite value. Correct it, or write n/a.")
+    return series
+
+
+def _read(path: Path, atlas: Atlas) -> Array:
     if is_cifti(path):
         with reading(path):
             values = np.asarray(open_image(path).dataobj, dtype=float)
@@ -44,11 +51,9 @@ def read_series(path: Path, atlas: Atlas) -> Array:
 def has_header(table: Table) -> bool:
     """Names are a header, and so are label values: whole numbers unlike the rows below."""
     first = np.array([as_number(cell) for cell in table.header])
-    if any(
-        not is_missing(cell)
-        for cell, value in zip(table.header, first, strict=True)
-        if np.isnan(value)
-    ):
+    if np.mean(np.abs(np.modf(first)[0]) > 0) >= 0.5:  # mostly fractions
+        return False
+    if any(np.isnan(as_number(cell)) and not is_missing(cell) for cell in table.header):
         return True
     if not _are_labels(first):
         return False
@@ -76,9 +81,9 @@ def in_atlas_order(path: Path, header: Sequence[str], values: Array, atlas: Atla
     if np.array_equal(list(map(as_number, header)), np.arange(len(region_names))):
         position = {str(i): i for i in range(len(header))}  # giga_connectome counts from 0
     position |= {f"{label}.0": i for label, i in position.items()}
-    for spelling in (str.casefold, str):
+    for spelling in (column_key, str):
         position |= {spelling(name): i for i, name in enumerate(region_names)}
-    columns = [position.get(name, position.get(name.casefold())) for name in header]
+    columns = [position.get(name, position.get(column_key(name))) for name in header]
     if unknown := [repr(name) for name, at in zip(header, columns, strict=True) if at is None]:
         raise InputError(
             f"{path} has columns that are not regions of {atlas.name}: {some(unknown, 4)}. "

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from bids_hopf.basics.dates import parse_dates
 from bids_hopf.basics.missing_codes import find_codes
+from bids_hopf.basics.numbers import parse_numbers
 from bids_hopf.basics.tables import read_matrix, read_table, write_matrix, write_table
 from bids_hopf.errors import InputError
 
@@ -53,6 +54,7 @@ def test_a_table_reads_the_same_however_it_was_saved(
     ("content", "message"),
     [
         (b"id;x\na;1,234\n", "decimals or thousands"),
+        (b"id;x\na;1.234\nb;2,5\n", "decimals or thousands"),
         (b"id\tx\na\t89+\n", "'89\\+' is not a number"),
         (b"id,x\na,1,5\n", "line 2: 3 cells"),
         (b"id\tx\tx\na\t1\t2\n", "two columns"),
@@ -70,6 +72,18 @@ def test_what_is_ambiguous_is_refused_with_its_cause(tmp_path, content, message)
 def test_decimal_commas_are_read_when_nothing_else_fits(tmp_path):
     (tmp_path / "t.csv").write_text("id;x\na;1,234\nb;2,5\n")
     assert read_table(tmp_path / "t.csv", ["id"]).numbers("x").tolist() == [1.234, 2.5]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ("1,450,300.5", "950,300", "-2"),
+        ("1.450.300,5", "950.300", "(2)"),
+        ("1 450 300,5", "950'300", "2-"),
+    ],
+)
+def test_a_column_says_what_its_grouping_marks_are(cells):
+    assert parse_numbers(cells, "here").tolist() == [1450300.5, 950300, -2]
 
 
 def test_a_matrix_keeps_its_gaps(tmp_path):

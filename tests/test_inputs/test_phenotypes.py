@@ -100,3 +100,9 @@ def test_an_event_of_unknown_onset_comes_last_and_changes_no_other(tmp_path):
     assert [event.label for event in events] == ["a", "b", None, "press"]
     times = [(event.onset_s, event.duration_s) for event in events]
     np.testing.assert_array_equal(times, [(-1, 16), (30, np.nan), (50, 16), (np.nan, 1)])
+
+
+@pytest.mark.parametrize("unit", ["Y", " years", "%"])
+def test_measurements_with_a_unit_never_become_categories(tmp_path, unit):
+    with pytest.raises(InputError, match=f"'20{unit}' is not a number"):
+        Phenotypes([tmp_path], None).typed("age", [f"{age}{unit}" for age in range(20, 30)])

@@ -1,6 +1,7 @@
 """The matrix in a text, NumPy or MATLAB file, with any names of its rows and columns."""
 
 import csv
+import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +10,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import require
-from bids_hopf.basics.missing_codes import as_number
+from bids_hopf.basics.numbers import as_number
 from bids_hopf.basics.table_files import read_lines, read_rows, require_size
 from bids_hopf.basics.tables import Table, column_key, is_missing
 from bids_hopf.errors import InputError, some
@@ -17,6 +18,7 @@ from bids_hopf.inputs.series_files import has_header
 
 # Headings of columns that count the frames. The last two are those of AFNI's 3dROIstats.
 _COUNTERS = ("", "unnamed:_0", "index", "time", "frame", "volume", "tr", "file", "sub-brick")
+_COMMENT = re.compile(r" *#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -177,7 +179,7 @@ def _is_prose(cells: list[str], below: list[str]) -> bool:
 
 def _split(path: Path, lines: list[str]) -> list[tuple[int, list[str]]]:
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip(" \n")]
-    data = [(number, line) for number, line in filled if not line.lstrip().startswith("#")]
+    data = [(number, line) for number, line in filled if not _COMMENT.match(line)]
     if not data:
         return []
     last = data[-1][1]

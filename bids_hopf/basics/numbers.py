@@ -1,0 +1,66 @@
+"""Numbers as people write them. What could be two different numbers is refused."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from bids_hopf.basics.arrays import Array
+from bids_hopf.errors import InputError
+
+_GROUPING_SPACE = re.compile(r"(?<=\d)[ '\N{RIGHT SINGLE QUOTATION MARK}](?=\d{3}(?!\d))")
+_ACCOUNTANTS_MINUS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
+
+
+def as_number(cell: str) -> float:
+    """NaN for text. A comma is taken for a decimal mark."""
+    try:
+        return float(_plain(cell).replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def looks_numeric(cell: str) -> bool:
+    """Whether it is meant as a number, even if it cannot be read as one."""
+    return bool(re.fullmatch(r"[-+<>$€£]? ?[\d.,]*\d\.?([eE][-+]?\d+)? ?[%$€£]?", _plain(cell)))
+
+
+def _plain(cell: str) -> str:
+    cell = unicodedata.normalize("NFKC", cell).replace("\N{MINUS SIGN}", "-")
+    cell = _GROUPING_SPACE.sub("", cell)
+    negative = _ACCOUNTANTS_MINUS.fullmatch(cell)
+    return f"-{negative[1] or negative[2]}" if negative else cell
+
+
+def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
+    """Floats, NaN where missing. The cells together say what a comma or a point means."""
+    values = np.full(len(cells), np.nan)
+    for position, cell in enumerate(_without_grouping(cells, where)):
+        if cell is not None:
+            values[position] = number = as_number(cell)
+            if math.isnan(number) and cell.lower() != "-nan":
+                raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.")
+    if np.isinf(values).any():
+        raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
+    return values
+
+
+def _without_grouping(cells: Sequence[str | None], where: str) -> Sequence[str | None]:
+    if not any(cell and ("," in cell or cell.count(".") > 1) for cell in cells):
+        return cells
+    numbers = [_plain(cell) for cell in cells if cell and looks_numeric(cell)]
+    for group, decimal in (",.", ".,"):
+        grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?")
+        marked = [cell for cell in numbers if group in cell]
+        certain = any(cell.count(group) > 1 or decimal in cell for cell in marked)
+        if marked and all(map(grouped.fullmatch, marked)):
+            if certain:
+                return [cell and cell.replace(group, "") for cell in cells]
+            if group == "," or any("," in cell for cell in numbers):
+                raise InputError(
+                    f"{where}: the {group!r} in {marked[0]!r} could mark decimals or thousands. "
+                    "Write numbers with a decimal point and no grouping."
+                )
+    return cells
