@@ -1,47 +1,67 @@
 """Whether a set of regions is over-represented among the most deviant."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.stats import hypergeom
 
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.statistics.effects import Result, permutation_p
-from bids_hopf.statistics.means import mean_of_known
+from bids_hopf.statistics.corrections import tail_probability
+from bids_hopf.statistics.linear import Model
+from bids_hopf.statistics.permutation import Resampling, by_missing_people
+from bids_hopf.statistics.shuffles import draw_shuffles
 
 TOP_SIZES = (10, 15, 20, 30)
 
 
-def excess(values: Array, in_group: Array) -> Array:
-    """Per region, the group's mean minus the rest's, for each row of 0/1 memberships."""
-    return mean_of_known(values, in_group) - mean_of_known(values, 1 - in_group)
+@dataclass(frozen=True)
+class Enrichment:
+    size: int  # of the top list
+    fold: float
+    p_value: float
+    p_hypergeometric: float  # treats regions as independent, which they are not
 
 
 def enrichment(
-    deviation: Array, in_group: Mask, members: Mask, permutations: int, seed: int
-) -> dict[int, Result]:
-    """For each size of top list, the fold enrichment of ``members`` and two p-values.
+    deviation: Array, members: Mask, model: Model, resampling: Resampling
+) -> list[Enrichment]:
+    """How many of the regions with the largest effect are ``members``, for several top lists.
 
-    ``deviation`` is ``(participants, regions)``. The hypergeometric test treats regions as
-    independent, which they are not; ``p_value`` permutes people instead.
+    ``deviation`` is ``(people, regions)``. ``p_value`` is one-sided, from shuffling people.
     """
-    ranked = np.isfinite(excess(deviation, 1.0 * in_group))
-    deviation, members = deviation[:, ranked], members[ranked]
+    effects = _effects(deviation, model, resampling)
+    ranked = np.isfinite(effects[0])
+    effects, members = effects[:, ranked], members[ranked]
     if members.all() or not members.any():
-        return {}
-    labels = np.tile(1.0 * in_group, (permutations + 1, 1))
-    labels[1:] = np.random.default_rng(seed).permuted(labels[1:], axis=1)
-    hits = members[np.argsort(-excess(deviation, labels), axis=1)[:, : max(TOP_SIZES)]].cumsum(
-        axis=1
-    )
-    return {
-        size: {
-            "effect_size": hits[0, size - 1] / size / members.mean(),
-            "p_value": permutation_p(hits[1:, size - 1], hits[0, size - 1]),
-            "p_hypergeometric": hypergeom.sf(
-                hits[0, size - 1] - 1, members.size, members.sum(), size
-            ),
-            "n_a": in_group.sum(),
-            "n_b": (~in_group).sum(),
-        }
-        for size in TOP_SIZES
-        if size < members.size
-    }
+        return []
+    hits = members[np.argsort(-effects, axis=1)[:, : max(TOP_SIZES)]].cumsum(axis=1)
+    # Counts often tie, which would make p too large. The members' lead decides among equals.
+    lead = effects[:, members].mean(axis=1) - effects[:, ~members].mean(axis=1)
+    tie_break = np.searchsorted(np.sort(lead), lead) / lead.size
+    found = []
+    for size in (size for size in TOP_SIZES if size < members.size):
+        observed, strength = hits[0, size - 1], hits[:, size - 1] + tie_break
+        p_value = tail_probability(strength[1:], strength[0]) if resampling.permutations else np.nan
+        found.append(
+            Enrichment(
+                size=size,
+                fold=observed / size / members.mean(),
+                p_value=float(p_value),
+                p_hypergeometric=hypergeom.sf(observed - 1, members.size, members.sum(), size),
+            )
+        )
+    return found
+
+
+def _effects(values: Array, model: Model, resampling: Resampling) -> Array:
+    """``(1 + shuffles, columns)``: the estimates, and then those of each shuffle."""
+    shuffles = draw_shuffles(model, resampling.permutations, resampling.seed)[0]
+    effects = np.full((1 + len(shuffles), values.shape[1]), np.nan)
+    for present, columns in by_missing_people(values):
+        own = model.among(present)
+        if not own.is_testable:
+            continue
+        residuals = own.null_residuals(values[np.ix_(present, columns)])
+        shuffled = shuffles.among(present).of_values(own.contrast[None], slice(None))[0]
+        effects[:, columns] = np.vstack([own.contrast, shuffled]) @ residuals
+    return effects

@@ -55,7 +55,7 @@ def test_the_first_session_follows_the_dates_that_there_are_and_a_guess_is_named
 
 
 def test_arms_leave_out_controls_and_compare_the_regions_of_both_sessions(analyse, paths):
-    tests, said = analyse(PEOPLE, *TRIAL)
+    tests, said = analyse(PEOPLE, *TRIAL, "--site-column", "none")
     row = tests.query("analysis == 'parameter_change' and scale == 'whole_brain'").iloc[0]
     a = {(r.participant_id, r.session_id): r.parameters()[:, 0] for r in read_records(paths[1])}
     change = [np.nanmean(a[p, "ses-later"] - a[p, "ses-visit"]) for p in PEOPLE.participant_id[12:]]

@@ -78,10 +78,8 @@ def test_the_tables_keep_the_contract_and_find_the_change(processed):
         rtol=1e-5,
     )
     separation = tests[tests.analysis == "separation"].set_index("scale")
-    t = stats.ttest_ind(scores.score[14:], scores.score[:14]).statistic
-    assert separation.effect_size["whole_brain"] == pytest.approx(
-        t * np.sqrt(1 / 6 + 1 / 14), rel=1e-4
-    )
+    welch = stats.ttest_ind(scores.score[14:], scores.score[:14], equal_var=False)
+    assert separation.p_welch["whole_brain"] == pytest.approx(welch.pvalue, rel=1e-3)
     assert separation.p_fdr["limbic"] < 0.01 and separation.effect_size.idxmax() == "limbic"
     assert (
         read(folder / "rankings.tsv").query("level == 'network' and rank == 1").name.item()
@@ -293,7 +291,7 @@ def test_a_trial_recovers_its_effect_at_the_right_scale(tmp_path):
         slowed=lambda row, s: row.group != "control" and (row.arm, s) != ("active", "post"),
     )
     participant(root, tmp_path / "out")
-    folder = group(root, tmp_path / "out", *TRIAL, report=True)
+    folder = group(root, tmp_path / "out", *TRIAL, "--site-column", "none", report=True)
     tests = read(folder / "statistics.tsv").set_index(["analysis", "scale"]).sort_index()
     scores = read(folder / "scores.tsv")
     for analysis in ("intervention", "parameter_change"):
@@ -305,7 +303,7 @@ def test_a_trial_recovers_its_effect_at_the_right_scale(tmp_path):
     t = stats.ttest_ind(change[12::2], change[13::2]).statistic
     assert tests.loc["intervention"].effect_size["limbic"] == pytest.approx(t / 2, rel=1e-4)
     # Without the trial's options, "pre" is still the first session.
-    plain = read(group(root, tmp_path / "out") / "statistics.tsv")
+    plain = read(group(root, tmp_path / "out", "--site-column", "none") / "statistics.tsv")
     assert plain.effect_size[0] == pytest.approx(
         tests.loc["separation"].effect_size["whole_brain"], rel=0.05
     )

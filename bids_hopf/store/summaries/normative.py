@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bids_hopf.store.summaries.stored import Stored
+from bids_hopf.store.summaries.tests import TestsSummary
 
 
 @dataclass(frozen=True)
@@ -39,5 +40,6 @@ class NormativeSummary(Stored):
     covariates: list[str]
     baseline: list[bool]  # per session: whether it is the one compared across people
     permutations: int
+    tests: TestsSummary | None = None
     model: ModelSummary | None = None
     in_sample: bool = False  # whether a saved model was trained on some of these people

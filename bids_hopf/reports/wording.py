@@ -1,0 +1,66 @@
+"""Tests in words and in table cells."""
+
+from dataclasses import dataclass
+from math import comb
+from typing import Any
+
+from bids_hopf.basics.tables import MISSING
+from bids_hopf.statistics.results import ALPHA
+
+_SYMBOLS = {"partial_r": "r", "partial_spearman": "rho", "paired_d": "paired d"}
+_STORED_PRECISION = 1e-5
+
+
+@dataclass(frozen=True)
+class Wording:
+    """A p-value that no shuffle reached is only a bound, and so is any that is derived from it."""
+
+    permutations: int
+
+    def _is_bound(self, p_value: float) -> bool:
+        return self.permutations > 0 and p_value * (self.permutations + 1) < 1 + _STORED_PRECISION
+
+    def cell(self, p_value: float, source: float | None = None) -> str:
+        """``source`` is the uncorrected p-value of a corrected one."""
+        if p_value != p_value:
+            return MISSING
+        bound = self._is_bound(p_value if source is None else source)
+        return f"\N{LESS-THAN OR EQUAL TO} {p_value:.2g}" if bound else _distinct(p_value)
+
+    def p(self, p_value: float, source: float | None = None) -> str:
+        cell = self.cell(p_value, source)
+        return f"p = {cell}" if cell[0].isdigit() else f"p {cell}"
+
+    def effect(self, row: Any, corrected: bool = False) -> str:
+        """Of a row of statistics.tsv."""
+        text = f"{_SYMBOLS.get(row.effect_type, 'd')} = {row.effect_size:.2f}, "
+        if row.ci_low == row.ci_low:
+            text += f"95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, "
+        if corrected:
+            return f"{text}{self.p(row.p_fdr, row.p_value)} after FDR correction"
+        return text + self.p(row.p_value)
+
+    def floor(self, n_a: int, n_b: int | None, tests: int = 1) -> list[str]:
+        """A sentence if so few people have too few arrangements for ``tests`` corrected tests."""
+        smallest = 2.0 ** (1 - n_a - (n_b or 0))  # flipping every sign gives the same |t|
+        if n_b:  # and so does swapping two equal groups
+            smallest = max(smallest, (1 + (n_a == n_b)) / comb(n_a + n_b, n_a))
+        if not self.permutations or smallest <= ALPHA / tests:
+            return []
+        people = f"{n_a} and {n_b}" if n_b else n_a
+        return [
+            f"With {people} people, no p-value can be under {smallest:.2g} before correction, "
+            "however large the effect."
+        ]
+
+
+def _distinct(p_value: float) -> str:
+    """Two digits, or more where two would round to the level of the test."""
+    text = f"{p_value:.2g}"
+    return f"{p_value:.4g}" if float(text) == ALPHA else text
+
+
+def verdict(effect: float, p_value: float, higher: str, lower: str, unclear: str) -> str:
+    if not p_value < ALPHA:
+        return unclear
+    return higher if effect > 0 else lower

@@ -1,0 +1,160 @@
+"""The one engine behind every group test: a linear model, judged by shuffling its residuals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from math import ceil
+
+import numpy as np
+from scipy import sparse, stats
+
+from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.statistics.components import Components, Edges
+from bids_hopf.statistics.corrections import false_discovery, holm, tail_probability
+from bids_hopf.statistics.linear import Fit, Model
+from bids_hopf.statistics.results import ALPHA, TestResult
+from bids_hopf.statistics.shuffles import Device, Shuffles, draw_shuffles, shuffled_t_squared
+
+_NULL_CELLS = 2**24  # shuffled statistics held at once
+_MOST_COLUMNS_AT_ONCE = 2048  # more would not speed up the matrix products
+_TIE = 1 - 1e-4  # a shuffle that reaches this share of t^2 equals it but for rounding
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """With 0 permutations, p-values come from Student's t, and ``p_fwe`` from Holm's method."""
+
+    permutations: int
+    seed: int = 0
+    device: Device = field(default_factory=Device)
+
+
+def permutation_test(values: Array, model: Model, resampling: Resampling) -> TestResult:
+    """Test one effect in every column.
+
+    Parameters
+    ----------
+    values
+        ``(people, columns)``, NaN where missing. A column is tested in those who have it.
+    model
+        The effect, the nuisance terms and the sites.
+    resampling
+        How many shuffles, and where they are computed.
+
+    Returns
+    -------
+    TestResult
+        Corrected over all the columns. ``effect_size`` is the estimate over the residual SD,
+        which is Cohen's d for two groups.
+    """
+    return _Engine(values, model, resampling).result
+
+
+def network_test(
+    values: Array, model: Model, resampling: Resampling, edges: Edges
+) -> tuple[TestResult, Components]:
+    """As `permutation_test`, with the network-based statistic from the same shuffles."""
+    engine = _Engine(values, model, resampling, edges)
+    number = edges.components(np.abs(engine.result.t) > edges.threshold)
+    size = np.bincount(number)[1:]
+    p_fwe = np.full(size.size, np.nan)
+    for strong in engine.strong_edges:
+        shuffle, edge = np.hstack(strong)
+        shape = resampling.permutations, number.size
+        graphs = sparse.csr_array((np.ones(edge.size, dtype=bool), (shuffle, edge)), shape=shape)
+        p_fwe = np.fmax(p_fwe, tail_probability(edges.largest_components(graphs), size))
+    return engine.result, Components(number=number, size=size, p_fwe=p_fwe)
+
+
+class _Engine:
+    """Fills in ``result``, a batch of columns at a time, as all shuffles of all would not fit."""
+
+    def __init__(
+        self, values: Array, model: Model, resampling: Resampling, edges: Edges | None = None
+    ) -> None:
+        self.resampling, self.edges = resampling, edges
+        self.result = TestResult.untested(values.shape[1])
+        count = resampling.permutations
+        self.shuffles = draw_shuffles(model, count, resampling.seed) if count else []
+        # For each kind of shuffle: the largest t^2 of each, and pairs of shuffle and strong edge.
+        self.largest = np.zeros((len(self.shuffles), count))
+        self.strong_edges = [[np.empty((2, 0), dtype=np.int32)] for _ in self.shuffles]
+        for present, columns in by_missing_people(values):
+            self._test(values, model.among(present), present, columns)
+        self._correct()
+
+    def _test(self, values: Array, model: Model, present: Mask, columns: Array) -> None:
+        if model.has_two_groups:
+            self.result.n_a[columns] = np.sum(model.effect == 1)
+            self.result.n_b[columns] = np.sum(model.effect == 0)
+        else:
+            self.result.n_a[columns] = len(model)
+        if not model.is_testable:
+            return
+        shuffles = [kind.among(present) for kind in self.shuffles]
+        step = min(_MOST_COLUMNS_AT_ONCE, _NULL_CELLS // (self.resampling.permutations + 1))
+        for start in range(0, columns.size, step):
+            batch = columns[start : start + step]
+            fit = Fit.of(model, values[:, batch][present].astype(float))
+            batch = batch[fit.columns]
+            if not batch.size:
+                continue
+            if shuffles:
+                by_kind = [self._judge(model, fit, batch, *kind) for kind in enumerate(shuffles)]
+                p_value, critical_t = np.max(by_kind, axis=0)
+            else:
+                freedom = model.satterthwaite_freedom(fit.residuals)
+                p_value = 2 * stats.t.sf(np.abs(fit.t), freedom)
+                critical_t = stats.t.isf(ALPHA / 2, freedom)
+            self.result.p_value[batch] = p_value
+            self._describe(batch, fit, critical_t, model.freedom)
+
+    def _judge(
+        self, model: Model, fit: Fit, columns: Array, kind: int, shuffles: Shuffles
+    ) -> tuple[Array, Array]:
+        """The p-values by one kind of shuffle, and the ``|t|`` beyond which they are small."""
+        null = shuffled_t_squared(model, fit, shuffles, self.resampling.device)
+        t, count = fit.t, len(shuffles)
+        self.largest[kind] = np.maximum(self.largest[kind], null.max(axis=0))
+        if self.edges:
+            column, shuffle = np.divmod(np.flatnonzero(null > self.edges.threshold**2), count)
+            self.strong_edges[kind].append(np.array([shuffle, columns[column]], dtype=np.int32))
+        reached = np.count_nonzero(null >= (_TIE * t**2).astype(null.dtype)[:, None], axis=1)
+        too_many = ceil(ALPHA * (count + 1)) - 1  # shuffles that reach t when p is ALPHA or more
+        critical_t = np.full(t.size, np.nan)
+        if too_many:
+            null.partition(count - too_many, axis=1)
+            critical_t = np.sqrt(null[:, count - too_many].astype(float) / _TIE)
+        return (reached + 1) / (count + 1), critical_t
+
+    def _describe(self, columns: Array, fit: Fit, critical_t: Array, freedom: int) -> None:
+        """A standardised effect also has the error of the SD that it is divided by.
+
+        ``arcsinh(t / sqrt(2 freedom))`` has the same variance whatever the true effect, so the
+        interval is laid out on that scale.
+        """
+        result, scale = self.result, np.sqrt(2 * freedom)
+        centre, reach = np.arcsinh(fit.t / scale), np.arcsinh(critical_t / scale)
+        unit = scale * fit.standard_error / fit.residual_sd
+        result.t[columns] = fit.t
+        result.effect_size[columns] = fit.estimate / fit.residual_sd
+        result.ci_low[columns] = unit * np.sinh(centre - reach)
+        result.ci_high[columns] = unit * np.sinh(centre + reach)
+        result.estimate[columns] = fit.estimate
+        result.estimate_low[columns] = fit.estimate - critical_t * fit.standard_error
+        result.estimate_high[columns] = fit.estimate + critical_t * fit.standard_error
+
+    def _correct(self) -> None:
+        result, tested = self.result, np.isfinite(self.result.t)
+        result.p_fdr[tested] = false_discovery(result.p_value[tested])
+        by_kind = [tail_probability(null, _TIE * result.t[tested] ** 2) for null in self.largest]
+        result.p_fwe[tested] = np.max(by_kind, axis=0) if by_kind else holm(result.p_value[tested])
+
+
+def by_missing_people(values: Array) -> Iterator[tuple[Mask, Array]]:
+    """Each set of people, and the columns that exactly they have."""
+    present = np.isfinite(values)
+    columns: dict[bytes, list[int]] = {}
+    for column, pattern in enumerate(np.packbits(present.T, axis=1)):
+        columns.setdefault(pattern.tobytes(), []).append(column)
+    for alike in columns.values():
+        yield present[:, alike[0]], np.array(alike)
