@@ -21,7 +21,7 @@ from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
 from bids_hopf import Scan
-from bids_hopf.normative.scans import distance_edges, distance_prior
+from bids_hopf.normative.edges import distance_edges, distance_prior
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import read_records
 

@@ -1,5 +1,7 @@
 """In-memory cohorts. They need only NumPy and the package's numerical core."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bids_hopf import NormativeModel, Regions, Scan
@@ -8,6 +10,7 @@ from bids_hopf.decoding.validation import Cases
 from bids_hopf.settings import Autoencoder
 
 TINY = Autoencoder(training_epochs=4, pretraining_epochs=2, pretraining_graphs=10)
+TINY_PUBLISHED = replace(TINY, recipe="published")
 
 
 def regions_of(size, networks=4):
@@ -37,8 +40,8 @@ def scans_of(count, size=24, seed=0, shift=0.0, name="c", **about):
     return scans
 
 
-def fitted(controls, size=24, device="cpu", **keywords):
-    return NormativeModel(regions_of(size), TINY, device=device, **keywords).fit(controls)
+def fitted(controls, size=24, device="cpu", settings=TINY, **keywords):
+    return NormativeModel(regions_of(size), settings, device=device, **keywords).fit(controls)
 
 
 def windows_of(people=12, classes=2, effect=1.0, draws=0, size=20, seed=0):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from cohorts import TINY, fitted, regions_of, scans_of, windows_of
+from cohorts import TINY, TINY_PUBLISHED, fitted, regions_of, scans_of, windows_of
 from torch.overrides import TorchFunctionMode
 
 from bids_hopf import NormativeModel
@@ -18,6 +18,7 @@ from bids_hopf.decoding.validation import fit_decoder
 from bids_hopf.errors import InputError
 from bids_hopf.normative.gae.pretraining import pretrain
 from bids_hopf.normative.gae.training import train_autoencoders
+from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Decoding
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -76,14 +77,18 @@ def growth_with_epochs(train):
 
 
 def test_no_training_step_waits_for_the_device_or_makes_a_tensor_off_it():
-    model, (graphs, cases) = fitted(scans_of(10)), windows_of(people=4, draws=1)
-    scans, trains_on = model._graphs(scans_of(10)), np.ones((2, 10), dtype=bool)
+    published = fitted(scans_of(10), settings=TINY_PUBLISHED).autoencoder
+    graphs, cases = windows_of(people=4, draws=1)
+    scans, trains_on = published._graphs(Sessions.of(scans_of(10))), np.ones((2, 10), dtype=bool)
     assert growth_with_epochs(
-        lambda n: pretrain(model.plan, replace(TINY, pretraining_epochs=n), {}, 0, CPU)
+        lambda n: fitted(scans_of(10), settings=replace(TINY, training_epochs=n))
+    ) == [0, 0]
+    assert growth_with_epochs(
+        lambda n: pretrain(published.plan, replace(TINY, pretraining_epochs=n), {}, 0, CPU)
     ) == [0, 0]
     assert growth_with_epochs(
         lambda n: train_autoencoders(
-            model.encoder, scans, trains_on, replace(TINY, training_epochs=n), 0
+            published.encoder, scans, trains_on, replace(TINY, training_epochs=n), 0
         )
     ) == [0, 0]
     for decoder in ("gat", "braingnn"):
@@ -123,8 +128,9 @@ def test_the_torch_packages_import_without_imaging_libraries():
 
 @needs_gpu
 @pytest.mark.parametrize(("trained_on", "loaded_on"), [("cpu", "cuda"), ("cuda", "cpu")])
-def test_normative_scores_agree_across_devices(trained_on, loaded_on, tmp_path):
-    model = NormativeModel(regions_of(24), TINY, device=trained_on).fit(scans_of(30))
+@pytest.mark.parametrize("settings", [TINY, TINY_PUBLISHED])
+def test_normative_scores_agree_across_devices(settings, trained_on, loaded_on, tmp_path):
+    model = NormativeModel(regions_of(24), settings, device=trained_on).fit(scans_of(30))
     scans = scans_of(9, seed=1)
     model.save(tmp_path)
     moved = NormativeModel.load(tmp_path, loaded_on).score(scans).table

@@ -1,10 +1,11 @@
 """Every estimator, in the order in which they run. A new one needs only its line here."""
 
-from bids_hopf.measures import correlations, hopf, mvar
+from bids_hopf.measures import correlations, falff, hopf, mvar
 
 ESTIMATORS = (
     correlations.ESTIMATOR,
     mvar.ESTIMATOR,
     hopf.ESTIMATOR,
+    falff.ESTIMATOR,
 )
 MEASURES = {measure.name: measure for estimator in ESTIMATORS for measure in estimator.measures}

@@ -1,1 +1,1 @@
-"""The Hopf-GAE and the calibrated scores built on it."""
+"""Norms of dynamics and connectivity, and the score built on them. Only `gae` needs torch."""

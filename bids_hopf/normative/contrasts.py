@@ -6,38 +6,43 @@ Discounting those patterns makes a local change stand out.
 
 import numpy as np
 from scipy.optimize import nnls
+from scipy.spatial.distance import cdist
 
 from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.regions import Regions
+from bids_hopf.normative.layout import Layout
 
 # Up to 50 controls only the smooth model is used; by 450 the sample has half the say.
 _SMOOTH_WEIGHT, _SAMPLE_FREE = 400, 50
+_LEAST_OWN_SHARE = 0.05  # of a region's variance is its own, so that the inverse stays tame
 
 
-def regional_precision(
-    z: Array, weight: Array, regions: Regions, distance_scale_mm: float
-) -> Array:
+def regional_precision(z: Array, weight: Array, layout: Layout) -> Array:
     """Inverse covariance of regional z-scores, shrunk to a model of a few smooth patterns."""
     known = np.isfinite(z) * np.sqrt(weight)[:, None]
-    values, overlap = np.nan_to_num(z) * known, known.T @ known
-    kernels = [np.ones_like(overlap), 1.0 * regions.membership @ regions.membership.T]
+    values = np.nan_to_num(z) * known
+    products, overlap = values.T @ values, known.T @ known
+    kernels = _kernels(layout).reshape(-1, overlap.size)
+    # Non-negative least squares of the products on the kernels, through the normal equations.
+    normal = (kernels * overlap.ravel()) @ kernels.T
+    root = np.linalg.cholesky(normal + 1e-6 * (1 + normal.max()) * np.eye(len(kernels))).T
+    shares = nnls(root, np.linalg.solve(root.T, kernels @ products.ravel()))[0]
+    shares[-1] = max(shares[-1], _LEAST_OWN_SHARE * shares.sum(), 1e-3)
+    smooth = (shares @ kernels).reshape(overlap.shape)
+    trust = 1 - _SMOOTH_WEIGHT / (_SMOOTH_WEIGHT + max(weight.sum() - _SAMPLE_FREE, 0))
+    return np.linalg.inv((1 - trust) * smooth + trust * products / weight.sum())
+
+
+def _kernels(layout: Layout) -> Array:
+    """What regions share: the whole brain, a network, a neighbourhood, and last of all nothing."""
+    regions = layout.regions
+    members = regions.membership.astype(float)
+    kernels = [np.ones((len(regions), len(regions))), members @ members.T]
     if regions.coordinates_mm is not None:
         # Mirrored, because homologous regions covary like neighbours.
-        folded = np.column_stack(
-            [np.abs(regions.coordinates_mm[:, 0]), regions.coordinates_mm[:, 1:]]
-        )
-        distance = np.linalg.norm(folded[:, None] - folded, axis=2)
-        kernels.append(np.nan_to_num(np.exp(-2 * distance / distance_scale_mm)))
-    kernels.append(np.eye(len(overlap)))
-    products = values.T @ values
-    flat = np.array(kernels).reshape(len(kernels), -1)
-    normal = (flat * overlap.ravel()) @ flat.T
-    root = np.linalg.cholesky(normal + 1e-6 * (1 + normal.max()) * np.eye(len(flat))).T
-    shares = nnls(root, np.linalg.solve(root.T, flat @ products.ravel()))[0]
-    shares[-1] = max(shares[-1], 0.05 * shares.sum(), 1e-3)
-    trust = 1 - _SMOOTH_WEIGHT / (_SMOOTH_WEIGHT + max(weight.sum() - _SAMPLE_FREE, 0))
-    smooth = (shares @ flat).reshape(overlap.shape)
-    return np.linalg.inv((1 - trust) * smooth + trust * products / weight.sum())
+        x, y, z = regions.coordinates_mm.T
+        folded = np.column_stack([np.abs(x), y, z])
+        kernels.append(np.nan_to_num(np.exp(-2 * cdist(folded, folded) / layout.distance_scale_mm)))
+    return np.array([*kernels, np.eye(len(regions))])
 
 
 def shift_z(z: Array, precision: Array, sets: Array) -> tuple[Array, Array]:

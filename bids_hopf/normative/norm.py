@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.arrays import Array, Mask
 
 MIN_CONTROLS_PER_MEASURE = 6
-_RIDGES = np.geomspace(0.01, 300, 10)
-_INTERCEPT_SD, _SITE_SD = 1e3, 6.0  # relative to a standardised covariate's coefficient
-_POOLED_VARIANCE_WEIGHT = 4  # in participants
+_RIDGES = np.geomspace(0.01, 300, 10)  # from hardly any shrinkage to nearly no effects
+# Prior SDs, relative to that of a standardised covariate's coefficient. The intercept is free.
+_INTERCEPT_SD, _SITE_SD = 1e3, 6.0
+# How many participants each prior belief about a variance is worth.
+_POOLED_VARIANCE_WEIGHT = 4
 _PREVIOUS_VARIANCE_WEIGHT = 20
-_SITE_VARIANCE_WEIGHT = 20
+_SITE_VARIANCE_WEIGHT, _LEAST_SITE_VARIANCE_WEIGHT = 20, 3
+_CONSTANT = 1e-20  # a sum of squares below this is rounding error
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,10 @@ class Rows:
 
     @property
     def full_design(self) -> Array:
-        sites = _SITE_SD * np.eye(self.n_sites + 1)[self.site] * (self.n_sites > 0)
+        """The intercept, the covariates, then a column per site and a spare one."""
+        sites = np.zeros((len(self.design), self.n_sites + 1))
+        if self.n_sites:
+            sites[np.arange(len(sites)), self.site] = _SITE_SD
         return np.column_stack([np.full(len(self.design), _INTERCEPT_SD), self.design, sites])
 
 
@@ -53,72 +59,118 @@ class Norm:
         A ``previous`` norm, from other sites, is the prior for the slopes and the variances.
         """
         design, present = rows.full_design, np.isfinite(values)
-        start = np.zeros((design.shape[1], values.shape[1]))
-        if previous:
-            slopes = slice(1, 1 + rows.design.shape[1])
-            start[slopes] = previous.coefficients[slopes]
         precision = rows.weight / rows.variance
-        centred = np.where(present, values - design @ start, 0)
-        start[0] = precision @ centred / np.maximum(precision @ present, 1e-12) / _INTERCEPT_SD
-        centred = np.where(present, values - design @ start, 0)
-        _, first, pattern = np.unique(
-            [column.tobytes() for column in np.packbits(present.T, axis=1)], True, True
-        )
-        grams = np.array([(design.T * (precision * present[:, m])) @ design for m in first])
-        strengths, axes = np.linalg.eigh(grams)
-        strengths = np.maximum(strengths, 0)
-        projected = np.einsum("mpq,pm->mq", axes[pattern], (design.T * precision) @ centred)
-        count = rows.weight @ present
+        prior_mean, centred = _centre(rows, values, present, previous)
+        pattern, members = _missing_patterns(present)
+        examples = present[:, [measures[0] for measures in members]]
 
-        # One ridge for all the measures, by marginal likelihood.
-        shrunk = strengths[pattern] + _RIDGES[:, None, None]
-        squares = np.maximum(precision @ centred**2 - np.sum(projected**2 / shrunk, axis=2), 1e-30)
-        evidence = (1 - count) * np.log(squares) - np.log(shrunk)[..., :-1].sum(axis=2)
-        evidence += (design.shape[1] - 1) * np.log(_RIDGES)[:, None]
-        usable = (count > MIN_CONTROLS_PER_MEASURE - 1e-6) & (squares[-1] > 1e-20)
-        best = np.argmax(evidence[:, usable].sum(axis=1)) if usable.any() else -1
-        coefficients = start + np.einsum("mpq,mq->pm", axes[pattern], projected / shrunk[best])
-        uncertainty = axes / (strengths + _RIDGES[best])[:, None] @ axes.mT
+        # On the axes of each pattern's Gram matrix, every ridge costs only a division.
+        grams = np.einsum(
+            "sk,spq->kpq", precision[:, None] * examples, _outer(design), optimize=True
+        )
+        strengths, axes = np.linalg.eigh(grams)
+        shrunk = np.maximum(strengths, 0)[:, None] + _RIDGES[:, None]  # (patterns, ridges, axes)
+        projected = (design.T * precision) @ centred
+        squares = np.tile(np.einsum("s,sm,sm->m", precision, centred, centred), (len(_RIDGES), 1))
+        for k, measures in enumerate(members):
+            projected[:, measures] = axes[k].T @ projected[:, measures]
+            squares[:, measures] -= (1 / shrunk[k]) @ projected[:, measures] ** 2
+
+        count = (rows.weight @ examples)[pattern]
+        enough = count.round(6) >= MIN_CONTROLS_PER_MEASURE
+        usable = enough & (squares[-1] > _CONSTANT)
+        best = _best_ridge(squares[:, usable], count[usable], shrunk, pattern[usable])
+        coefficients = prior_mean
+        for k, measures in enumerate(members):
+            coefficients[:, measures] += (axes[k] / shrunk[k, best]) @ projected[:, measures]
 
         freedom = np.maximum(count - 1, 1)
-        variance = np.where(usable, squares[best] / freedom, np.nan)
+        variance = np.where(usable, np.maximum(squares[best], _CONSTANT) / freedom, np.nan)
         if usable.sum() > 1:
             variance, freedom = _steadied(variance, freedom, previous)
-        norm = cls(coefficients, uncertainty, pattern, variance, freedom, np.ones(rows.n_sites + 1))
+        norm = cls(
+            coefficients=coefficients,
+            uncertainty=axes / shrunk[:, best, None] @ axes.mT,
+            pattern=pattern,
+            variance=variance,
+            freedom=freedom,
+            site_variance=np.ones(rows.n_sites + 1),
+        )
         return replace(norm, site_variance=norm._site_variance(rows, values))
+
+    def expected(self, rows: Rows) -> Array:
+        """``(sessions, measures)``, NaN where too few controls have the measure."""
+        return rows.full_design @ np.where(np.isnan(self.variance), np.nan, self.coefficients)
 
     def z(self, rows: Rows, values: Array) -> Array:
         own = (rows.variance * self.site_variance[rows.site])[:, None]
-        residuals, leverage = self._residuals(rows, values)
-        return normal_deviate(residuals / np.sqrt(self.variance * (own + leverage)), self.freedom)
+        spread = np.sqrt(own + self._leverage(rows))[:, self.pattern] * np.sqrt(self.variance)
+        return normal_deviate((values - self.expected(rows)) / spread, self.freedom)
 
-    def _residuals(self, rows: Rows, values: Array) -> tuple[Array, Array]:
-        design = rows.full_design
-        leverage = np.array([np.sum(design @ u * design, axis=1) for u in self.uncertainty])
-        return values - design @ self.coefficients, leverage[self.pattern].T
+    def _leverage(self, rows: Rows) -> Array:
+        """``(sessions, patterns)``"""
+        return np.einsum("spq,kpq->sk", _outer(rows.full_design), self.uncertainty, optimize=True)
 
     def _site_variance(self, rows: Rows, values: Array) -> Array:
         """Each site's spread relative to the whole, shrunk to 1 for small sites."""
-        if self.site_variance.size < 3 or np.isnan(self.variance).all():
+        if rows.n_sites < 2 or np.isnan(self.variance).all():
             return self.site_variance
-        residuals, leverage = self._residuals(rows, values)
-        own = rows.variance[:, None]
-        left = np.clip(1 - leverage * rows.weight[:, None] / own, 0, 1)
-        squares = residuals**2 / (self.variance * own)
+        squares = (values - self.expected(rows)) ** 2 / self.variance
         present = np.isfinite(squares)
-        per_row = np.maximum(present.sum(axis=1), 1)
-        size = self.site_variance.size
-        seen, expected = (
-            np.bincount(rows.site, rows.weight * np.where(present, v, 0).sum(1) / per_row, size)
-            for v in (squares, left)
-        )
-        prior = max(_SITE_VARIANCE_WEIGHT / np.sqrt(values.shape[1]), 3)
-        return (seen / (seen.sum() / expected.sum()) + prior) / (expected + prior)
+        share = rows.weight / np.maximum(present.sum(axis=1), 1)
+        # A session's residual is smaller by the pull that it had on the fit.
+        left = np.clip(1 - self._leverage(rows) * (rows.weight / rows.variance)[:, None], 0, 1)
+        seen = share * squares.sum(axis=1, where=present) / rows.variance
+        due = share * left[:, self.pattern].sum(axis=1, where=present)
+        seen, due = (np.bincount(rows.site, v, self.site_variance.size) for v in (seen, due))
+        prior = max(_SITE_VARIANCE_WEIGHT / np.sqrt(values.shape[1]), _LEAST_SITE_VARIANCE_WEIGHT)
+        return (seen * due.sum() / seen.sum() + prior) / (due + prior)
 
 
 def normal_deviate(t: Array, freedom: Array) -> Array:
     """Student's t as the z-score of equal tail probability, by Wallace's approximation."""
     return np.sign(t) * np.sqrt((freedom - 0.5) * np.log1p(t**2 / freedom))
+
+
+def _outer(design: Array) -> Array:
+    return design[:, :, None] * design[:, None, :]
+
+
+def _centre(rows: Rows, values: Array, present: Mask, previous: Norm | None) -> tuple[Array, Array]:
+    """The coefficients' prior mean, and what it leaves of the values, with 0 where missing."""
+    design, precision = rows.full_design, rows.weight / rows.variance
+    prior_mean = np.zeros((design.shape[1], values.shape[1]))
+    if previous:
+        slopes = slice(1, 1 + rows.design.shape[1])
+        prior_mean[slopes] = previous.coefficients[slopes]
+        values = values - design @ prior_mean
+    centred = np.where(present, values, np.float64(0))
+    total = np.einsum("s,sm->m", precision, present)
+    level = precision @ centred / np.where(total > 0, total, 1)
+    np.subtract(centred, level, out=centred, where=present)
+    prior_mean[0] = level / _INTERCEPT_SD
+    return prior_mean, centred
+
+
+def _missing_patterns(present: Mask) -> tuple[Array, list[Array]]:
+    """Measures that the same controls lack share a pattern: its number, and each one's measures."""
+    incomplete = present[~present.all(axis=1)]
+    if not incomplete.size:
+        return np.zeros(present.shape[1], dtype=int), [np.arange(present.shape[1])]
+    packed = np.ascontiguousarray(np.packbits(incomplete, axis=0).T)
+    keys = packed.view(f"S{packed.shape[1]}")[:, 0]
+    _, pattern, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return pattern, np.split(np.argsort(pattern, kind="stable"), np.cumsum(sizes)[:-1])
+
+
+def _best_ridge(squares: Array, count: Array, shrunk: Array, pattern: Array) -> int:
+    """One ridge for all the measures, by marginal likelihood."""
+    if not count.size:
+        return len(_RIDGES) - 1
+    misfit = np.log(np.maximum(squares, _CONSTANT)) @ (count - 1)
+    # The last axis is the intercept's, which is not shrunk.
+    complexity = np.log(shrunk[..., :-1] / _RIDGES[:, None]).sum(axis=2)
+    return int(np.argmin(misfit + np.bincount(pattern, minlength=len(shrunk)) @ complexity))
 
 
 def _steadied(variance: Array, freedom: Array, previous: Norm | None) -> tuple[Array, Array]:

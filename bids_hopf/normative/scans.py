@@ -1,72 +1,58 @@
-"""One run as the normative model sees it: regional features and the edges kept for its graph."""
+"""One run as the normative model sees it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
+from bids_hopf.measures.correlations import PEARSON, PLV
+from bids_hopf.normative.connectomes import Connectome
+from bids_hopf.normative.edges import Edges, locking_edges
+from bids_hopf.settings import Estimation
 from bids_hopf.signal.confounds import paired_time_s
 
-_PLV_DENSITY = 0.10
-_DISTANCE_DENSITY = 0.15
-
-
-@dataclass(frozen=True)
-class Edges:
-    """Sorted by target, then by source."""
-
-    target: Array
-    source: Array
-    weight: Array
-
-    @classmethod
-    def from_matrix(cls, matrix: Array, present: Mask) -> "Edges":
-        """Every non-zero entry off the diagonal. A row is a target."""
-        usable = np.outer(present, present) & ~np.eye(len(matrix), dtype=bool)
-        target, source = np.nonzero(usable & (np.abs(matrix) > 0))
-        weight = matrix[target, source].astype(np.float32)
-        return cls(target.astype(np.int16), source.astype(np.int16), weight)
-
-    def among(self, present: Mask) -> "Edges":
-        both = present[self.target] & present[self.source]
-        return Edges(self.target[both], self.source[both], self.weight[both])
-
-
-def _strongest(matrix: Array, density: float, present: Mask) -> Edges:
-    """The top share of pairs, as edges in both directions."""
-    pairs = np.triu(np.outer(present, present), 1) & np.isfinite(matrix)
-    values = matrix[pairs]
-    rank = values.size - max(1, round(density * values.size))
-    threshold = np.partition(values, rank)[rank] if values.size else np.inf
-    upper = np.where(pairs & (matrix >= threshold), matrix, 0)
-    return Edges.from_matrix(upper + upper.T, present)
-
-
-def distance_prior(coordinates_mm: Array, scale_mm: float) -> Array:
-    """``exp(-distance / scale)`` with rows normalised and the upper triangle mirrored."""
-    distance = np.linalg.norm(coordinates_mm[:, None] - coordinates_mm, axis=2)
-    closeness = np.nan_to_num(np.exp(-distance / scale_mm)) * (1 - np.eye(len(distance)))
-    upper = np.triu(closeness / np.maximum(closeness.sum(axis=1, keepdims=True), 1e-30))
-    return upper + upper.T
-
-
-def distance_edges(prior: Array) -> Edges:
-    return _strongest(prior, _DISTANCE_DENSITY, np.ones(len(prior), dtype=bool))
+_USUAL_BAND_HZ = (Estimation.lower_bpf, Estimation.upper_bpf)
 
 
 @dataclass(frozen=True)
 class Scan:
-    """Build one with `from_series` or `from_estimates`."""
+    """One run's estimates. Build it with `from_series` or `from_estimates`.
 
-    features: Array  # (regions, 3), NaN for a missing region
-    edges: dict[str, Edges]  # "plv" and "mvar", where measured
+    Attributes
+    ----------
+    features : (regions, 3)
+        ``a`` in 1/s, frequency in Hz and ``chi2``; NaN for a missing region.
+    edges
+        The published recipe's relations ``plv`` and ``mvar``, where measured.
+    participant_id, session_id
+        Scans that share both are combined into one session.
+    paired_time_s
+        Seconds in consecutive kept frames, which is what informs the dynamics.
+    site
+        The scanner or site.
+    covariates
+        Numbers or categories, by name.
+    connectome, half_connectome
+        Of the whole run and of its first half. The two show what scan length does.
+    like_noise : (regions,) of bool
+        Where the fit cannot be told from white noise.
+    other_measures
+        Further values of shape ``(regions,)`` by name. They get z-scores, and enter no score.
+    """
+
+    features: Array
+    edges: dict[str, Edges]
     participant_id: str
     session_id: str | None = None
-    paired_time_s: float = np.nan  # in consecutive kept frames, which is what informs dynamics
+    paired_time_s: float = np.nan
     site: str | None = None
     covariates: Mapping[str, float | str] = field(default_factory=dict)
+    connectome: Connectome | None = None
+    half_connectome: Connectome | None = None
+    like_noise: Mask | None = None
+    other_measures: Mapping[str, Array] = field(default_factory=dict)
 
     @property
     def present(self) -> Mask:
@@ -79,16 +65,38 @@ class Scan:
         plv: Array | None,
         mvar: Array | None,
         participant_id: str,
+        *,
+        correlation: Array | None = None,
         **about: Any,
     ) -> "Scan":
-        """From columns ``a``, frequency in Hz and ``chi2``, and the two square matrices."""
+        """From values that you already have.
+
+        Parameters
+        ----------
+        features : (regions, 3)
+            ``a`` in 1/s, frequency in Hz and ``chi2``. A region that lacks one is missing.
+        plv, mvar : (regions, regions) or None
+            Phase locking, and directed weights in 1/s with a row per target.
+        participant_id
+            Whose scan it is.
+        correlation : (regions, regions), optional
+            Pearson correlation. Without it, the norms of connectivity use ``plv``.
+        **about
+            Any other attribute of `Scan`.
+        """
         present = np.isfinite(features.sum(axis=1))
-        edges = {}
+        both_present = np.outer(present, present)
+        edges, connectome = {}, None
         if plv is not None and np.isfinite(plv).any():
-            edges["plv"] = _strongest(plv, _PLV_DENSITY, present)
+            edges["plv"] = locking_edges(plv, present)
+            connectome = Connectome.of_matrix(PLV.name, np.where(both_present, plv, np.nan))
         if mvar is not None and np.isfinite(mvar).any():
             edges["mvar"] = Edges.from_matrix(mvar, present)
-        return cls(np.where(present[:, None], features, np.nan), edges, participant_id, **about)
+        if correlation is not None:
+            known = np.where(both_present, correlation, np.nan)
+            connectome = Connectome.of_matrix(PEARSON.name, known)
+        features = np.where(present[:, None], features, np.nan)
+        return cls(features, edges, participant_id, connectome=connectome, **about)
 
     @classmethod
     def from_series(
@@ -100,34 +108,55 @@ class Scan:
         hopf: Mapping[str, Any] | None = None,
         **about: Any,
     ) -> "Scan":
-        """Estimate everything from clean ``(frames, regions)`` series, censored frames as NaN.
+        """Estimate everything from clean series.
 
-        ``hopf`` holds keywords for `fit_hopf`; ``about`` any of this class's other fields.
+        Parameters
+        ----------
+        series : (frames, regions)
+            A row of NaN is a censored frame.
+        tr_s
+            Repetition time in seconds.
+        participant_id
+            Whose scan it is.
+        hopf
+            Keywords for `fit_hopf`.
+        **about
+            ``session_id``, ``site``, ``covariates`` or ``other_measures``.
         """
-        from bids_hopf.connectivity.mvar import fit_mvar
+        scan = cls.without_connectome(series, tr_s, participant_id, hopf or {})
+        return replace(scan, **about).with_connectome(series, tr_s)
+
+    @classmethod
+    def without_connectome(
+        cls, series: Array, tr_s: float, participant_id: str, hopf: Mapping[str, Any]
+    ) -> "Scan":
+        """As much of `from_series` as the published recipe's graphs need."""
+        from bids_hopf.connectivity.mvar import fit_mvar  # Numba loads slowly
         from bids_hopf.connectivity.phase import phase_locking
         from bids_hopf.dynamics.fit import fit_hopf
 
-        fit = fit_hopf(series, tr_s, **(hopf or {}))
+        fit = fit_hopf(series, tr_s, **hopf)
         return cls.from_estimates(
             np.column_stack([fit.a, fit.frequency_hz, fit.chi2]),
             phase_locking(series, tr_s),
             fit_mvar(series, tr_s, input_band=fit.input_band).matrix,
             participant_id,
             paired_time_s=paired_time_s(rows_with_data(series), tr_s),
-            **about,
+            like_noise=fit.flag == "noise",
         )
 
-    def strengths(self, networks: Array) -> Array:
-        """``(regions, 4)``: PLV strength, MVAR in- and out-strength, mean within-network PLV."""
-        size = len(self.features)
-        columns = np.full((4, size), np.nan)
-        if plv := self.edges.get("plv"):
-            within = networks[plv.source] == networks[plv.target]
-            columns[0] = np.bincount(plv.target, plv.weight, size) / self.present.sum()
-            total, count = (np.bincount(plv.target, w, size) for w in (plv.weight * within, within))
-            columns[3] = total / np.maximum(count, 1)
-        if mvar := self.edges.get("mvar"):
-            for row, end in ((1, mvar.target), (2, mvar.source)):
-                columns[row] = np.bincount(end, np.abs(mvar.weight), size) / self.present.sum()
-        return np.where(self.present, columns, np.nan).T
+    def with_connectome(
+        self,
+        series: Array,
+        tr_s: float,
+        band_hz: tuple[float, float] = _USUAL_BAND_HZ,
+        halved: bool = True,
+    ) -> "Scan":
+        """Add the series' correlations. Only controls need to be ``halved``."""
+        kept_frames = np.flatnonzero(rows_with_data(series))
+        first_half = series[: kept_frames[kept_frames.size // 2]]
+        return replace(
+            self,
+            connectome=Connectome.of_series(series, tr_s, band_hz),
+            half_connectome=Connectome.of_series(first_half, tr_s, band_hz) if halved else None,
+        )

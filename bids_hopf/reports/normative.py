@@ -12,7 +12,7 @@ from bids_hopf.reports.drawing import Brain, Gallery, network_order
 from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.store.group_results import FinishedResults
-from bids_hopf.store.summaries.normative import NormativeSummary
+from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary
 
 _MOST_GROUPS_MAPPED = 6
 _TOP_REGIONS = 15
@@ -59,20 +59,23 @@ def normative_report(
     header = ["Group", "People", "Sessions", "Runs", "Mean FD (mm)", "Mean kept time (s)"]
     sections.append(Section("Who was included", Listing(header, counts.itertuples())))
     sections.append(Section("All tests", _test_listing(tests), _robustness(results)))
-    if model := summary.model:
-        r2, sizes = model.pretraining_r2, model.parameters
-        text = (
-            f"The encoder has {sizes[0]:,} parameters and the autoencoder {sizes[1]:,}. On "
-            f"held-out simulations the encoder predicts the true a with R\N{SUPERSCRIPT TWO} "
-            f"{r2[0]:.2f} per region and {r2[1]:.2f} per scan."
-        )
-        picture = gallery.add(
-            "training",
-            figures.training(model),
-            "Loss per epoch of both stages, and how much each layer relies on each relation.",
-        )
-        sections.append(Section("The model", text, picture))
+    if summary.model and summary.model.history:
+        sections.append(_model_section(summary.model, gallery))
     return findings, sections
+
+
+def _model_section(model: ModelSummary, gallery: Gallery) -> Section:
+    text = f"The autoencoder has {model.parameters[-1]:,} parameters."
+    caption = "Loss per epoch."
+    if model.pretraining_r2:
+        per_region, per_scan = model.pretraining_r2
+        text += (
+            f" Its encoder has {model.parameters[0]:,}, and on held-out simulations predicts the "
+            f"true a with R\N{SUPERSCRIPT TWO} {per_region:.2f} per region and {per_scan:.2f} per "
+            "scan."
+        )
+        caption = "Loss per epoch of both stages, and how much each layer relies on each relation."
+    return Section("The model", text, gallery.add("training", figures.training(model), caption))
 
 
 def _score_sections(

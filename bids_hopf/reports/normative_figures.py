@@ -163,7 +163,9 @@ def trajectories(sessions: pd.DataFrame, trial: Trial, measure: str) -> Figure:
 
 
 def training(model: ModelSummary) -> Figure:
-    figure, axes = panels(3, 2.3, wspace=0.35, left=0.08)
+    figure, axes = panels(
+        len(model.history) + bool(model.relation_weights), 2.3, wspace=0.35, left=0.08
+    )
     for axis, (stage, losses) in zip(axes, model.history.items(), strict=False):
         axis.plot(np.arange(1, len(losses) + 1), losses, color=BLUE)
         axis.set(
@@ -174,6 +176,8 @@ def training(model: ModelSummary) -> Figure:
             ylabel="Loss",
         )
         axis.locator_params(nbins=4)
+    if not model.relation_weights:
+        return figure
     places = np.arange(len(model.relations))
     for layer, (weights, colour) in enumerate(zip(model.relation_weights, COLOURS, strict=False)):
         axes[2].bar(

@@ -28,13 +28,29 @@ class Normative(Checked):
 
 @dataclass(frozen=True)
 class Autoencoder(Checked):
-    """Hopf-GAE (the defaults are the published ones)"""
+    """Hopf-GAE"""
 
     latent_size: int = option(6, "Width of the bottleneck.", (1, 64))
     edge_weight: float = option(0.5, "Weight of the edge loss.", (0, UNLIMITED))
     edge_decoder: str = option(
-        "latent", "decoupled is the published ablation.", choices=("latent", "decoupled")
+        "latent",
+        "decoupled is the published recipe's ablation, and implies that recipe.",
+        choices=("latent", "decoupled"),
     )
-    training_epochs: int = option(200, "Epochs on the controls.", (1, UNLIMITED))
-    pretraining_epochs: int = option(100, "Epochs on simulated scans.", (1, UNLIMITED))
-    pretraining_graphs: int = option(200, "Simulated scans to pre-train on.", (10, 10_000))
+    training_epochs: int | None = option(
+        None, "Epochs on the controls. Default: 80 steps' worth; published 200.", (1, UNLIMITED)
+    )
+    pretraining_epochs: int = option(
+        100, "Published recipe: epochs on simulated scans.", (1, UNLIMITED)
+    )
+    pretraining_graphs: int = option(
+        200, "Published recipe: simulated scans to pre-train on.", (10, 10_000)
+    )
+    recipe: str = option(
+        "default", "How the autoencoder, or a decoder, is built.", choices=("default", "published")
+    )
+    no_autoencoder: bool = option(False, "Score by the norms alone, without loading torch.")
+
+    @property
+    def published(self) -> bool:
+        return self.recipe == "published" or self.edge_decoder == "decoupled"

@@ -12,7 +12,7 @@ from bids_hopf.basics.files import write_json
 from bids_hopf.basics.progress import tracked
 from bids_hopf.basics.tables import write_table
 from bids_hopf.dynamics.simulator import simulate
-from bids_hopf.normative.scans import distance_prior
+from bids_hopf.normative.edges import distance_prior
 from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.confounds import GLOBAL, MOTION, TISSUES, cosines, expansions
 from bids_hopf.simulation.scanner import Grid, head_motion, slow_noise, with_artefacts

@@ -67,13 +67,19 @@ def test_the_tables_keep_the_contract_and_find_the_change(processed):
         "a_z",
         "frequency_z",
         "chi2_z",
+        "falff_z",
+        "connectivity_z",
+        "deviation",
         "error",
     ]
     np.testing.assert_allclose(
         regions.groupby("participant_id").error.mean(), scores.reconstruction_error, rtol=1e-5
     )
     np.testing.assert_allclose(
-        (regions.filter(like="_z") ** 2).mean(axis=1).groupby(regions.participant_id).mean(),
+        (regions[["a_z", "frequency_z", "chi2_z"]] ** 2)
+        .mean(axis=1)
+        .groupby(regions.participant_id)
+        .mean(),
         scores.baseline_z,
         rtol=1e-5,
     )

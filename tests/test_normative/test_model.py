@@ -4,11 +4,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from cohorts import TINY, fitted, regions_of, scans_of
+from cohorts import TINY, TINY_PUBLISHED, fitted, regions_of, scans_of
 from scipy import stats
 from statsmodels.api import OLS, add_constant
 
-from bids_hopf import NormativeModel, Regions
+from bids_hopf import NormativeModel, Regions, Scan
 from bids_hopf.errors import InputError
 from bids_hopf.normative.contrasts import shift_z
 from bids_hopf.normative.norm import Norm, Rows
@@ -71,7 +71,9 @@ def test_changes_at_each_scale_are_found_in_either_direction(model, where, size,
     shift = np.zeros((100, 24))
     shift[:50, where] = sign * size
     scores = model.score(scans_of(100, seed=2, shift=shift))
-    assert auc(np.arange(100) < 50, scores.table.score.to_numpy()) > 0.9
+    assert auc(np.arange(100) < 50, scores.table.score_dynamics.to_numpy()) > 0.9
+    # Connectivity is unchanged here, so its two families only add noise.
+    assert auc(np.arange(100) < 50, scores.table.score.to_numpy()) > 0.85
     assert -sign * scores.z[:50, where, 0].mean() > 1
 
 
@@ -116,15 +118,16 @@ def test_a_score_depends_on_that_session_alone_and_runs_are_combined(model):
     pd.testing.assert_frame_equal(model.score([scans[0], scans[0]]).table, together[:1], atol=1e-5)
 
 
-def test_saving_and_the_seed_reproduce_every_number(model, tmp_path):
-    scans = scans_of(5, seed=4)
+@pytest.mark.parametrize("settings", [TINY, TINY_PUBLISHED, replace(TINY, no_autoencoder=True)])
+def test_saving_and_the_seed_reproduce_every_number(settings, tmp_path):
+    model, scans = fitted(scans_of(30), settings=settings), scans_of(5, seed=4)
     model.save(tmp_path)
     expected = model.score(scans).table
     pd.testing.assert_frame_equal(
         NormativeModel.load(tmp_path, "cpu").score(scans).table, expected, check_exact=True
     )
     pd.testing.assert_frame_equal(
-        fitted(scans_of(60)).score(scans).table, expected, check_exact=True
+        fitted(scans_of(30), settings=settings).score(scans).table, expected, check_exact=True
     )
 
 
@@ -151,10 +154,10 @@ def test_a_new_site_is_refused_until_its_controls_recalibrate(cache):
 
 
 def test_missing_regions_stay_missing(model):
-    scan = scans_of(1, seed=6)[0]
-    features = np.where(np.arange(24)[:, None] < 6, np.nan, scan.features)
-    edges = {name: one.among(np.arange(24) >= 6) for name, one in scan.edges.items()}
-    scores = model.score([replace(scan, features=features, edges=edges)])
+    features = np.where(np.arange(24)[:, None] < 6, np.nan, scans_of(1, seed=6)[0].features)
+    locking = np.random.default_rng(0).random((24, 24))
+    scores = model.score([Scan.from_estimates(features, locking + locking.T, None, "new")])
+    assert np.isnan(scores.regional["connectivity_z"][0]).tolist() == [True] * 6 + [False] * 18
     assert np.isnan(scores.z[0, :6]).all() and np.isnan(scores.error[0, :6]).all()
     assert np.isnan(scores.table.score_n0[0]) and np.isfinite(scores.table.score[0])
 
@@ -174,10 +177,11 @@ def test_other_sizes_work_as_well(size):
     assert auc(np.arange(20) < 10, scores.table.score.to_numpy()) > 0.9
 
 
-def test_a_model_works_without_any_relation():
-    bare = [replace(scan, edges={}) for scan in scans_of(14)]
-    model = NormativeModel(Regions(regions_of(24).names), TINY, device="cpu").fit(bare[:12])
-    assert model.plan.relations == ()
+@pytest.mark.parametrize("settings", [TINY, TINY_PUBLISHED])
+def test_a_model_works_without_any_relation(settings):
+    bare = [replace(scan, edges={}, connectome=None) for scan in scans_of(14)]
+    model = NormativeModel(Regions(regions_of(24).names), settings, device="cpu").fit(bare[:12])
+    assert model.layout.relations == () and "score_connectivity" not in model.controls.table
     assert np.isfinite(model.score(bare[12:]).table.score).all()
 
 
@@ -189,5 +193,5 @@ def test_the_encoder_cache_is_keyed_by_what_it_depends_on(tmp_path):
         ({"hopf": {"band_hz": (0.01, 0.1)}}, 3),
         ({"distance_scale_mm": 3.0}, 4),
     ):
-        fitted(scans_of(10), cache_dir=tmp_path, **keywords)
+        fitted(scans_of(10), settings=TINY_PUBLISHED, cache_dir=tmp_path, **keywords)
         assert len(list(tmp_path.iterdir())) == expected

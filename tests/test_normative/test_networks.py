@@ -8,14 +8,15 @@ from torch.nn import functional
 from torch_geometric.utils import softmax
 
 from bids_hopf import Scan
+from bids_hopf.normative.edges import distance_edges
 from bids_hopf.normative.gae.autoencoder import Autoencoders
 from bids_hopf.normative.gae.encoder import Encoder
-from bids_hopf.normative.gae.graphs import RELATIONS, GraphPlan, Graphs
+from bids_hopf.normative.gae.graphs import GraphPlan, Graphs
 from bids_hopf.normative.gae.layer import RelationalAttention, dropout
 from bids_hopf.normative.gae.training import sample_pairs, train_autoencoders
-from bids_hopf.normative.scans import distance_edges
 from bids_hopf.settings import Autoencoder
 
+RELATIONS = ("plv", "mvar", "distance")
 PLAN = GraphPlan(regions_of(24), RELATIONS, 40.0)
 
 

@@ -7,22 +7,24 @@ import numpy as np
 import pandas as pd
 
 from bids_hopf.analyses.maps import write_maps
+from bids_hopf.analyses.normative.rankings import rankings
 from bids_hopf.analyses.normative.study import baseline_sessions
 from bids_hopf.analyses.normative.tests import Study, run_tests
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.model_files import MODEL_FILES
-from bids_hopf.basics.regions import FEATURES
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.features import Units
-from bids_hopf.normative.model import NormativeModel, Scores
+from bids_hopf.normative.model import NormativeModel
+from bids_hopf.normative.reconstruction import Description
 from bids_hopf.normative.scans import Scan
+from bids_hopf.normative.scores import KEYS, Scores
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Call
+from bids_hopf.store.columns.scores import z_columns
 from bids_hopf.store.group_results import GroupResults, ResultTable
 from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary, Trial
 
-_KEYS = ["participant_id", "session_id"]
 _OUTLIER_SD = 6
 
 
@@ -50,18 +52,18 @@ class Scored:
 
 def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Scored) -> None:
     grouped = Sessions.of(scored.scans)
-    first_runs = [runs[0] for runs in grouped.runs]
-    a = grouped.combine(np.array([scan.features[:, 0] for scan in scored.scans]))
-    sessions = scored.rows.iloc[first_runs].reset_index(drop=True)
-    sessions = sessions.assign(site=grouped.site, n_runs=[len(runs) for runs in grouped.runs])
+    a = np.array([one.mean([scan.features[:, 0] for scan in one.scans]) for one in grouped])
+    sessions = scored.rows.drop_duplicates(KEYS).reset_index(drop=True)
+    sessions = sessions.assign(site=grouped.site, n_runs=grouped.n_runs)
     sessions = sessions.assign(mean_a=np.nanmean(a, axis=1), sd_a=pd.DataFrame(a).std(axis=1))
     scores = scored.scores and _aligned(scored.scores, sessions)
     if scores:
-        about = sessions.drop(columns=[*_KEYS, "group"])
+        about = sessions.drop(columns=[*KEYS, "group"])
         sessions = pd.concat(
-            [sessions[[*_KEYS, "group"]], scores.table.drop(columns=_KEYS), about], axis=1
+            [sessions[[*KEYS, "group"]], scores.table.drop(columns=KEYS), about], axis=1
         )
         sessions["outlier"] = sessions.score > _OUTLIER_SD
+    untested = [*scored.in_sample, *(scored.model.set_aside if scored.model else ())]
     units = Units.of(cohort)
     covariates = scored.covariates.by_unit(units)
     study = Study(
@@ -69,7 +71,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         units=units,
         sessions=sessions,
         baseline=baseline_sessions(sessions, scored.trial).to_numpy(),
-        in_sample=sessions.participant_id.isin(scored.in_sample).to_numpy(),
+        in_sample=sessions.participant_id.isin(untested).to_numpy(),
         covariates=covariates,
         design=covariates.design(),
         trial=scored.trial,
@@ -79,7 +81,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         reruns={seed: _aligned(rerun, sessions) for seed, rerun in scored.reruns.items()},
         overfitting=scored.model.overfitting if scored.model and scored.trained else None,
     )
-    tables = {table.name: table for table in run_tests(study, call)}
+    tables = [table for table in run_tests(study, call) if table.name != "rankings"]
     summary = NormativeSummary(
         trial=scored.trial,
         trained=scored.trained,
@@ -92,54 +94,62 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
     with results.writing(summary):
         description = "One row per participant and session, runs combined."
         results.write_table(ResultTable("scores" if scores else "sessions", sessions, description))
-        for table in tables.values():
+        for table in tables:
             results.write_table(table)
         if scores and scored.model:
-            _write_regional(call, results, study, scores, tables["rankings"].rows)
+            _write_regional(call, results, study, scores, scored.model.noisy)
             paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
             scored.model.save(paths[0].parent)
 
 
 def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
-    order = pd.MultiIndex.from_frame(scores.table[_KEYS]).get_indexer(
-        pd.MultiIndex.from_frame(sessions[_KEYS])
+    order = pd.MultiIndex.from_frame(scores.table[KEYS]).get_indexer(
+        pd.MultiIndex.from_frame(sessions[KEYS])
     )
-    return Scores(
-        scores.table.iloc[order].reset_index(drop=True), scores.z[order], scores.error[order]
-    )
+    return scores[order]
 
 
 def _write_regional(
-    call: Call, results: GroupResults, study: Study, scores: Scores, rankings: pd.DataFrame
+    call: Call, results: GroupResults, study: Study, scores: Scores, noisy: Mask
 ) -> None:
     atlas, sessions = study.cohort.atlas, study.sessions
-    by_region = scores.by_region(atlas.regions)
-    results.write_table(ResultTable("regions", by_region, "One row per session and region."))
+    ranked = rankings(scores, sessions, study.baseline & ~study.in_sample, atlas.regions, noisy)
+    tables = {
+        "regions": (scores.by_region(atlas.regions), "One row per session and region."),
+        "rankings": (ranked, "Where each group deviates most."),
+    }
+    for name, (rows, description) in tables.items():
+        results.write_table(ResultTable(name, rows, description, z_columns()))
+    if not atlas.volumes:
+        return
     maps: dict[str, Array] = {}
-    for number, (label, part) in enumerate(rankings[rankings.level == "region"].groupby("group")):
-        name = f"group-{re.sub('[^A-Za-z0-9]', '', str(label))}"
-        name += str(number) * (f"{name}_a_z" in maps)
-        maps |= {
-            f"{name}_{feature}_z": part[f"{feature}_z"].to_numpy(dtype=float)
-            for feature in FEATURES
-        }
+    for number, (label, part) in enumerate(ranked[ranked.level == "region"].groupby("group")):
+        prefix = f"group-{re.sub('[^A-Za-z0-9]', '', str(label))}"
+        if f"{prefix}_a_z" in maps:  # two labels differ only in what a file name cannot hold
+            prefix += str(number)
+        columns = ("excess", *scores.regional)
+        maps |= {f"{prefix}_{name}": part[name].to_numpy(dtype=float) for name in columns}
     for row in np.flatnonzero(~sessions.control):
-        name = "_".join(filter(None, sessions.loc[row, _KEYS]))
-        maps |= {f"{name}_{feature}_z": scores.z[row, :, i] for i, feature in enumerate(FEATURES)}
+        prefix = "_".join(filter(None, sessions.loc[row, KEYS]))
+        maps |= {f"{prefix}_{name}": z[row] for name, z in scores.regional.items()}
     write_maps(results, atlas, maps, call.execution.nprocs or 1)
 
 
 def _describe(model: NormativeModel) -> ModelSummary:
-    layers = (model.encoder.first, model.encoder.second)
-    networks = (model.encoder, model.autoencoder)
+    trained = model.autoencoder.describe() if model.autoencoder else Description()
+    history = model.autoencoder.history if model.autoencoder else {}
     return ModelSummary(
         controls=model.calibration.reference.size,
         smallest_p_value=model.smallest_p_value,
-        relations=list(model.plan.relations),
-        relation_weights=[layer.mix.softmax(0).tolist() for layer in layers],
-        parameters=[sum(p.numel() for p in network.parameters()) for network in networks],
-        pretraining_r2=model.encoder.r2.tolist(),
-        history={stage: losses.tolist() for stage, losses in model.history.items()},
-        settings=vars(model.settings),
-        sites=len(model.norms.design.sites),
+        relations=list(model.layout.relations),
+        relation_weights=trained.relation_weights,
+        parameters=trained.parameters,
+        pretraining_r2=trained.pretraining_r2,
+        history={stage: losses.tolist() for stage, losses in history.items()},
+        settings=vars(model.training.settings),
+        sites=len(model.design.sites),
+        terms={term.name: term.family for term in model.calibration.rule.terms},
+        folds=model.n_folds,
+        set_aside=model.set_aside,
+        noisy_regions=int(model.noisy.sum()),
     )

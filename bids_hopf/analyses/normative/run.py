@@ -10,7 +10,6 @@ from bids_hopf.analyses import saved_model
 from bids_hopf.analyses.normative import study
 from bids_hopf.analyses.normative.results import Scored, write_results
 from bids_hopf.analyses.normative.scans import read_scans
-from bids_hopf.basics.devices import choose_device
 from bids_hopf.basics.files import fingerprint
 from bids_hopf.basics.tables import one_spelling
 from bids_hopf.cohort.cohort import Cohort
@@ -19,8 +18,9 @@ from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.defaults import choose_covariates
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.circuit import read_circuit
-from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel, Scores
+from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel
 from bids_hopf.normative.scans import Scan
+from bids_hopf.normative.scores import Scores
 from bids_hopf.settings import Call
 from bids_hopf.settings.limits import SPECIES
 from bids_hopf.store.group_results import GroupResults
@@ -29,7 +29,10 @@ from bids_hopf.store.group_results import GroupResults
 def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     settings, group = call.normative, call.group
     with_trial = study.wants_trial(settings)
-    choose_device(group.device)  # fails now, rather than after reading every scan
+    if group.device == "cuda":  # fails now, rather than after reading every scan
+        from bids_hopf.basics.devices import choose_device
+
+        choose_device(group.device)
     circuit = read_circuit(settings.circuit, cohort.atlas.regions) if settings.circuit else None
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
@@ -51,7 +54,7 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         values = cohort.phenotypes.required(name, cohort.entities, "--associate")
         cohort.phenotypes.numbers(name, values)
     if model and not settings.recalibrate:
-        check_range(cohort, covariates, model.norms.design.numeric, group.model)
+        check_range(cohort, covariates, model.design.numeric, group.model)
     if n_controls:
         warn_of_confounds(
             cohort, rows.group.tolist(), rows.group[rows.control].iloc[0], covariates.site_column
@@ -63,8 +66,11 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         )
         return
 
-    scans = read_scans(cohort, covariates, rows.group.tolist())
-    scales = model.scales if model else cohort.atlas.regions.scales(circuit)
+    with_graphs = call.autoencoder.published
+    if model:
+        with_graphs = bool(model.layout.relations) or model.layout.connectome == "plv"
+    scans = read_scans(cohort, covariates, rows, with_graphs)
+    scales = model.layout.scales if model else cohort.atlas.regions.scales(circuit)
     scored = Scored(rows, scans, covariates, trial, scales)
     if trains:
         scored = _train_and_score(call, cohort, circuit, scored)
@@ -75,6 +81,12 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
         cohort.warn(
             "There are no controls and no --model, so nobody is scored: only the parameters are "
             "compared."
+        )
+    if scored.model and scored.model.set_aside:
+        cohort.warn(
+            "These controls lie so far from the others that they would distort the norms: "
+            f"{some(scored.model.set_aside)}. They are scored, but are in no norm and no test. "
+            "Look at their reports."
         )
     write_results(call, cohort, results, scored)
 
@@ -106,8 +118,8 @@ def _train_and_score(
 
     model = train(seed)
     model.provenance = _provenance(cohort, scored)
-    check_range(cohort, scored.covariates, model.norms.design.numeric)
-    if unknown := model.norms.design.unknown(scored.covariates.values, scored.covariates.sites):
+    check_range(cohort, scored.covariates, model.design.numeric)
+    if unknown := model.design.unknown(scored.covariates.values, scored.covariates.sites):
         cohort.warn(
             f"No control has {'; '.join(unknown)}. Those people are scored against a wider norm, "
             "and less reliably."
@@ -149,8 +161,8 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
     folder = call.group.model
     assert folder
     model = NormativeModel.load(folder, call.group.device)
-    model.seed = call.execution.random_seed
-    if model.plan.regions.names != cohort.atlas.regions.names:
+    model.training = replace(model.training, seed=call.execution.random_seed)
+    if model.layout.regions.names != cohort.atlas.regions.names:
         raise InputError(
             f"The model in {folder} was trained on another atlas than {cohort.atlas.name}. Use "
             "its atlas."
@@ -158,7 +170,7 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
     trained = model.provenance.get("method", {})
     saved_model.check_method(cohort, trained, list(trained), folder)
     if circuit and not np.array_equal(
-        model.scales.get("circuit", []), model.plan.regions.scales(circuit)["circuit"]
+        model.layout.scales.get("circuit", []), model.layout.regions.scales(circuit)["circuit"]
     ):
         raise InputError(
             f"The model in {folder} has norms for another circuit. Drop --circuit, or train with "
@@ -173,7 +185,7 @@ def _covariates(
     call: Call, cohort: Cohort, model: NormativeModel | None
 ) -> tuple[Cohort, Covariates]:
     if model:
-        return saved_model.covariates_for(call, cohort, model.norms.design, model.provenance)
+        return saved_model.covariates_for(call, cohort, model.design, model.provenance)
     groups = one_spelling(cohort.column(call.normative.group_column) or [])
     return choose_covariates(cohort, call.group, demographics=True, groups=groups)
 

@@ -9,9 +9,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from bids_hopf.normative.gae.encoder import WIDTH
+from bids_hopf.normative.reconstruction import FEATURE_WEIGHTS
 from bids_hopf.settings import Autoencoder
 
-TARGET_WEIGHTS = (2.0, 1.0, 1.0, 0.5, 0.5, 0.5, 0.5)
+TARGET_WEIGHTS = (*FEATURE_WEIGHTS, 0.5, 0.5, 0.5, 0.5)  # the dynamics, then the four strengths
 
 
 class _Linear(nn.Module):

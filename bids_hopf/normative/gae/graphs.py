@@ -11,10 +11,9 @@ from torch import Tensor
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.regions import Regions
-from bids_hopf.errors import InputError
-from bids_hopf.normative.scans import Scan, distance_edges, distance_prior
+from bids_hopf.normative.edges import distance_edges, distance_prior
+from bids_hopf.normative.scans import Scan
 
-RELATIONS = ("plv", "mvar", "distance")
 warnings.filterwarnings("ignore", "Sparse (CSR tensor support is in beta|invariant checks)")
 
 
@@ -26,12 +25,6 @@ class GraphPlan:
     relations: tuple[str, ...]
     distance_scale_mm: float
 
-    @classmethod
-    def common_to(cls, scans: Sequence[Scan], regions: Regions, scale_mm: float) -> "GraphPlan":
-        measured = [name for name in RELATIONS[:2] if all(name in scan.edges for scan in scans)]
-        located = ["distance"] if regions.coordinates_mm is not None else []
-        return cls(regions, (*measured, *located), scale_mm)
-
     @property
     def n_inputs(self) -> int:
         return 3 + len(self.regions.network_names)
@@ -39,19 +32,6 @@ class GraphPlan:
     def prior(self) -> Array | None:
         coordinates = self.regions.coordinates_mm
         return None if coordinates is None else distance_prior(coordinates, self.distance_scale_mm)
-
-    def check(self, scans: Sequence[Scan]) -> None:
-        for scan in scans:
-            if len(scan.features) != len(self.regions):
-                raise InputError(
-                    f"{scan.participant_id} has {len(scan.features)} regions, and the model "
-                    f"{len(self.regions)}. Use the same atlas."
-                )
-            if lacking := set(self.relations) - {"distance", *scan.edges}:
-                raise InputError(
-                    f"{scan.participant_id} has no {' or '.join(sorted(lacking))} matrix, which "
-                    "the model needs. Supply it, or train a model without it."
-                )
 
 
 @dataclass(frozen=True)
@@ -98,9 +78,11 @@ class Graphs:
         self.n_regions, self.n_rows = len(plan.regions), len(plan.relations) * len(plan.regions)
         networks = plan.regions.membership.argmax(axis=1)
         features = (np.array([scan.features for scan in scans]) - scaling[0]) / scaling[1]
-        strengths = np.array([scan.strengths(networks) for scan in scans])
-        strengths[..., [0, 3]] *= 1 if "plv" in plan.relations else np.nan
-        strengths[..., [1, 2]] *= 1 if "mvar" in plan.relations else np.nan
+        strengths = np.array([_strengths(scan, networks) for scan in scans])
+        if "plv" not in plan.relations:
+            strengths[..., [0, 3]] = np.nan
+        if "mvar" not in plan.relations:
+            strengths[..., [1, 2]] = np.nan
         self.targets = torch.tensor(np.dstack([features, strengths]), dtype=torch.float32).to(
             device
         )
@@ -142,6 +124,21 @@ class Graphs:
             by_source = order.long(), _offsets(transposed[1]).long()
         rows = [_joined(part, [self.n_rows] * len(chosen)).long() for part in (row, source_row)]
         return Batch(x, targets, adjacency, rows[0], rows[1], by_source)
+
+
+def _strengths(scan: Scan, networks: Array) -> Array:
+    """``(regions, 4)``: PLV strength, MVAR in- and out-strength, mean within-network PLV."""
+    size, n_present = len(scan.features), scan.present.sum()
+    locking = inward = outward = within_network = np.full(size, np.nan)
+    if plv := scan.edges.get("plv"):
+        locking = np.bincount(plv.target, plv.weight, size) / n_present
+        within = networks[plv.source] == networks[plv.target]
+        total = np.bincount(plv.target, plv.weight * within, size)
+        within_network = total / np.maximum(np.bincount(plv.target, within, size), 1)
+    if mvar := scan.edges.get("mvar"):
+        inward = np.bincount(mvar.target, np.abs(mvar.weight), size) / n_present
+        outward = np.bincount(mvar.source, np.abs(mvar.weight), size) / n_present
+    return np.where(scan.present, [locking, inward, outward, within_network], np.nan).T
 
 
 def _csr(offsets: Tensor, columns: Tensor, values: Tensor, shape: Sequence[int]) -> Tensor:

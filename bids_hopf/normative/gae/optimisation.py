@@ -1,4 +1,4 @@
-"""The loop that both training stages use: AdamW, cosine decay, batches of 8, clipping at 1."""
+"""The loop that every training stage uses: AdamW, cosine decay, batches of 8, clipping at 1."""
 
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +18,7 @@ def optimise(
     epoch: Callable[[], Iterable[Tensor]],
     epochs: int,
     rate: float,
-    description: str,
+    description: str | None = None,
 ) -> Tensor:
     """``epoch`` yields each batch's loss in turn. Returns the mean loss per epoch.
 
@@ -29,7 +29,7 @@ def optimise(
     schedule, history = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, epochs), []
     module.train()
     torch.set_flush_denormal(True)  # vanishing attention weights are otherwise slow on a CPU
-    for _ in tracked(range(epochs), description):
+    for _ in tracked(range(epochs), description) if description else range(epochs):
         losses = []
         for loss in epoch():
             loss.sum().backward()

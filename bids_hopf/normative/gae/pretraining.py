@@ -21,6 +21,7 @@ from bids_hopf.errors import InputError
 from bids_hopf.normative.gae.encoder import Encoder
 from bids_hopf.normative.gae.graphs import GraphPlan, Graphs
 from bids_hopf.normative.gae.optimisation import BATCH_SIZE, optimise
+from bids_hopf.normative.gae.weights import load_arrays
 from bids_hopf.normative.scans import Scan
 from bids_hopf.settings import Autoencoder
 
@@ -44,14 +45,17 @@ def simulated_scans(
     def scans_from(start: int) -> list[Scan]:
         part = slice(start, start + _SCANS_AT_ONCE)
         series = simulate(
-            *(a[part], frequency_hz[part], _FRAMES, _TR_S),
+            a[part],
+            frequency_hz[part],
+            _FRAMES,
+            _TR_S,
             connectivity=connectivity,
             coupling=coupling[part],
             noise_sd=_NOISE_SD,
             seed=np.random.default_rng([seed, start]),
         )
         keywords = {**hopf, "input_band": None}
-        return [Scan.from_series(one, _TR_S, "simulated", hopf=keywords) for one in series]
+        return [Scan.without_connectome(one, _TR_S, "simulated", keywords) for one in series]
 
     scans: list[Scan] = []
     with (
@@ -98,12 +102,6 @@ def pretrain(
     return encoder, history.cpu().numpy()
 
 
-def restore_encoder(plan: GraphPlan, state: dict[str, Array], device: torch.device) -> Encoder:
-    encoder = Encoder(plan)
-    encoder.load_state_dict({name: torch.tensor(value) for name, value in state.items()})
-    return encoder.to(device).requires_grad_(False).eval()
-
-
 def cached_encoder(
     plan: GraphPlan,
     settings: Autoencoder,
@@ -120,7 +118,7 @@ def cached_encoder(
     with suppress(InputError):  # absent or damaged: train again
         stored = load_model(folder, "encoder")
         LOGGER.info("Using the cached encoder")
-        return restore_encoder(plan, stored["state"], device), stored["history"]
+        return load_arrays(Encoder(plan), stored["state"], device), stored["history"]
     encoder, history = pretrain(plan, settings, hopf, seed, device)
     save_model(folder, "encoder", {"state": encoder.state_dict(), "history": history})
     return encoder, history

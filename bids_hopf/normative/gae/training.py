@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.devices import seeded
+from bids_hopf.basics.regions import FEATURES
 from bids_hopf.normative.gae.autoencoder import TARGET_WEIGHTS, Autoencoders
 from bids_hopf.normative.gae.encoder import Encoder
 from bids_hopf.normative.gae.graphs import Batch, Graphs
@@ -20,7 +20,10 @@ from bids_hopf.settings import Autoencoder
 
 # Per graph, relation and step. A sample gives the same expected loss as all the edges.
 _EDGE_SAMPLES = 24
-_NODES_AT_ONCE = 3500
+_NODES_AT_ONCE = 3500  # keeps a pass of the encoder in the processor's cache
+# As published.
+_EPOCHS, _RATE = 200, 1e-3
+_INPUT_NOISE_SD, _LATENT_DROPOUT, _MOMENT_LOSS_WEIGHT = 0.1, 0.3, 0.1
 
 
 @dataclass(frozen=True)
@@ -72,9 +75,9 @@ def train_autoencoders(
         model = Autoencoders(len(trains_on), graphs.n_rows // graphs.n_regions, settings).to(device)
         model.scaling = _target_scaling(graphs.targets, allowed)
         encoder.train()  # its dropout is part of the noise
-        epochs = settings.training_epochs
+        epochs = settings.training_epochs or _EPOCHS
         with closing(one_ahead(lambda: _noisy(encoder, batches, settings), epochs)) as views:
-            history = optimise(model, epoch, epochs, 1e-3, "Training on controls")
+            history = optimise(model, epoch, epochs, _RATE, "Training on controls")
         encoder.eval()
     return model.requires_grad_(False), history
 
@@ -83,8 +86,10 @@ def _noisy(encoder: Encoder, batches: list[Batch], settings: Autoencoder) -> _No
     """The encoder is frozen, so a whole epoch can pass through it before the first step."""
     parts, first_node = [], 0
     for batch in batches:
-        hidden = encoder(batch.x + 0.1 * torch.randn_like(batch.x), batch)
-        keep = dropout(hidden.new_ones(len(hidden), settings.latent_size, hidden.shape[1]), 0.3)
+        hidden = encoder(batch.x + _INPUT_NOISE_SD * torch.randn_like(batch.x), batch)
+        keep = dropout(
+            hidden.new_ones(len(hidden), settings.latent_size, hidden.shape[1]), _LATENT_DROPOUT
+        )
         ends, valid = sample_pairs(batch)
         share = valid / valid.sum(-1, keepdim=True).clamp_min(1)
         parts.append((hidden, keep, ends + first_node, share))
@@ -96,7 +101,8 @@ def _noisy(encoder: Encoder, batches: list[Batch], settings: Autoencoder) -> _No
 def _target_scaling(targets: Tensor, allowed: Tensor) -> Tensor:
     values = targets.double()
     count, first, second = (
-        allowed.double() @ moment.nansum(1) for moment in (values * 0 + 1, values, values**2)
+        allowed.double() @ moment.nansum(1)
+        for moment in (values.isfinite().double(), values, values**2)
     )
     mean = first / count.clamp_min(1)
     spread = (second / count.clamp_min(1) - mean**2).clamp_min(0).sqrt()
@@ -113,7 +119,9 @@ def _node_loss(rebuilt: Tensor, truth: Tensor, share: Tensor, weights: Tensor) -
     both = torch.stack([rebuilt[:, 0], truth[:, 0]])
     mean = (both * share[0]).sum(3, keepdim=True)
     spread = (((both - mean).square() * share[0]).sum(3, keepdim=True) + 1e-8).sqrt()
-    return loss + 0.1 * torch.cat([mean, spread], 3).diff(dim=0).square().sum((0, 3))
+    return loss + _MOMENT_LOSS_WEIGHT * torch.cat([mean, spread], 3).diff(dim=0).square().sum(
+        (0, 3)
+    )
 
 
 def sample_pairs(batch: Batch) -> tuple[Tensor, Tensor]:
@@ -154,12 +162,12 @@ def _edge_loss(model: Autoencoders, pairs: Tensor, share: Tensor) -> Tensor:
 
 @torch.no_grad()
 def reconstruction_errors(
-    encoder: Encoder, model: Autoencoders, graphs: Graphs, own_copy: Array
+    encoder: Encoder, model: Autoencoders, graphs: Graphs, copy: int
 ) -> tuple[Array, Array]:
     """Errors without noise or dropout.
 
-    Gives the weighted mean over regions and all seven targets ``(copies, graphs)``, and the
-    published ``2 da^2 + dw^2 + dchi2^2`` of each graph's own copy ``(graphs, regions)``.
+    Gives one copy's weighted mean over regions and all seven targets ``(graphs,)``, and its
+    published ``2 da^2 + dw^2 + dchi2^2`` ``(graphs, regions)``.
     """
     weights = torch.tensor(TARGET_WEIGHTS, device=graphs.targets.device)[:, None, None]
     overall, regional = [], []
@@ -168,10 +176,7 @@ def reconstruction_errors(
         batch = graphs.batch(chosen)
         rebuilt = model(encoder(batch.x, batch).flatten(0, 1))
         errors = (rebuilt - model.standardise(batch.targets.flatten(0, 1).T)).square()
-        errors = errors.view(*errors.shape[:2], len(chosen), -1) * weights
-        overall.append(errors.nanmean(3).nanmean(1))
-        regional += [errors[int(own_copy[i]), :3, i - start].sum(0) for i in chosen]
-    return (
-        torch.cat(overall, 1).cpu().numpy().astype(np.float64),
-        torch.stack(regional).cpu().numpy().astype(np.float64),
-    )
+        errors = errors[copy].view(len(weights), len(chosen), -1) * weights
+        overall.append(errors.nanmean(2).nanmean(0))
+        regional.append(errors[: len(FEATURES)].sum(0))
+    return torch.cat(overall).double().cpu().numpy(), torch.cat(regional).double().cpu().numpy()

@@ -1,7 +1,7 @@
 """How people were scored and compared."""
 
 from bids_hopf.store.summaries.common import Summary
-from bids_hopf.store.summaries.normative import NormativeSummary
+from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary
 
 REFERENCES = {
     "Benjamini and Hochberg 1995": (
@@ -18,26 +18,12 @@ REFERENCES = {
 
 def describe(stored: Summary) -> str:
     summary, settings, text = stored.details(NormativeSummary), stored.header.settings, ""
-    if model := summary.model:
-        sizes, terms = model.settings, [*summary.covariates, *["site"] * bool(model.sites)]
-        text += (
-            ""
-            if summary.trained
-            else "A saved model was "
-            + ("recalibrated and " * settings["recalibrate"])
-            + "applied. "
-        )
-        text += (
-            f"A graph encoder over the relations {', '.join(model.relations) or 'none'} (after "
-            "Hopf-GAE, on PyTorch Geometric; Fey and Lenssen 2019) was pre-trained for "
-            f"{sizes['pretraining_epochs']} epochs on {sizes['pretraining_graphs']} simulated "
-            f"scans, and frozen. A denoising autoencoder with {sizes['latent_size']} latent "
-            f"dimensions was trained on controls for {sizes['training_epochs']} epochs. Norms "
-            f"were Bayesian linear models of {model.controls} controls, with "
-            f"{', '.join(terms) or 'no covariates'}. The score combined signed deviations at "
-            "regional, network and whole-brain scale with the reconstruction error. It was "
-            "calibrated on the controls' own scores from ten-fold cross-fitting by participant. "
-        )
+    if summary.model:
+        if not summary.trained:
+            done = "recalibrated and applied" if settings["recalibrate"] else "applied"
+            text += f"A saved model was {done}. "
+        text += _norms(summary.model, summary.covariates) + _autoencoder(summary.model)
+        text += _score(summary.model)
     if trial := summary.trial:
         text += (
             f"The change from {trial.pre} to {trial.post} was compared between the arms "
@@ -52,4 +38,52 @@ def describe(stored: Summary) -> str:
         f"Differences were tested with {test}, two-sided, with the participant as the unit. "
         "Effects are Cohen's d with 95% bootstrap intervals. The false discovery rate was "
         "controlled across scales (Benjamini and Hochberg 1995)."
+    )
+
+
+def _norms(model: ModelSummary, covariates: list[str]) -> str:
+    terms = [*covariates, "site"] if model.sites else covariates
+    text = (
+        f"Norms were Bayesian linear models of {model.controls} controls, with "
+        f"{', '.join(terms) or 'no covariates'}. "
+    )
+    if model.set_aside:
+        text += (
+            f"Scans of {len(model.set_aside)} control(s) lay over 5 SD from the others in an "
+            "overall summary, and entered no norm and no test. "
+        )
+    if "pattern" in model.terms:
+        text += (
+            "Each connectome was compared with the one expected of that person, as a whole, by "
+            "edge, by region and by pair of networks. "
+        )
+    return text
+
+
+def _autoencoder(model: ModelSummary) -> str:
+    sizes, origin = model.settings, "after Hopf-GAE, on PyTorch Geometric; Fey and Lenssen 2019"
+    if not model.history:
+        return ""
+    epochs = len(model.history["training"])
+    if "pretraining" not in model.history:
+        return (
+            f"A graph autoencoder with an embedding per region and {sizes['latent_size']} latent "
+            f"dimensions ({origin}) was trained on controls for {epochs} epochs, to predict hidden "
+            "edges and each region's dynamics. "
+        )
+    return (
+        f"A graph encoder over the relations {', '.join(model.relations) or 'none'} ({origin}) "
+        f"was pre-trained for {sizes['pretraining_epochs']} epochs on "
+        f"{sizes['pretraining_graphs']} simulated scans, and frozen. A denoising autoencoder with "
+        f"{sizes['latent_size']} latent dimensions was trained on controls for {epochs} epochs. "
+    )
+
+
+def _score(model: ModelSummary) -> str:
+    families = ", ".join(dict.fromkeys(model.terms.values()))
+    evidence = f" from these families of evidence: {families}" if families else ""
+    folds = f" in {model.folds} folds" if model.folds else ""
+    return (
+        f"The score was a weighted sum of likelihood ratios{evidence}. It was calibrated on the "
+        f"controls' own scores, cross-fitted by participant{folds}. "
     )

@@ -1,7 +1,7 @@
 """What the normative analysis records for its report and methods text."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from bids_hopf.store.summaries.stored import Stored
@@ -26,11 +26,15 @@ class ModelSummary(Stored):
     smallest_p_value: float
     relations: list[str]
     relation_weights: list[list[float]]  # by layer, then by relation
-    parameters: list[int]  # of the encoder, and of the autoencoder
+    parameters: list[int]  # of each network: any encoder, then the autoencoder
     pretraining_r2: list[float]  # per region, and per scan
     history: Mapping[str, list[float]]  # loss per epoch, by stage
     settings: Mapping[str, Any]  # by option, as the model was trained
     sites: int
+    terms: Mapping[str, str] = field(default_factory=dict)  # of the score, and their families
+    folds: int | None = None  # if it was calibrated here
+    set_aside: list[str] = field(default_factory=list)  # controls too far from the others
+    noisy_regions: int = 0  # whose fit is noise in most controls
 
 
 @dataclass(frozen=True)

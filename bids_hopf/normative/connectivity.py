@@ -1,0 +1,84 @@
+"""The norm of every edge, and a connectome's summaries against it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bids_hopf.basics.arrays import Array
+from bids_hopf.measures.registry import MEASURES
+from bids_hopf.normative.adjustment import Adjustment
+from bids_hopf.normative.connectomes import Connectome, as_square, unlikeness
+from bids_hopf.normative.findings import Arrays
+from bids_hopf.normative.layout import Layout
+from bids_hopf.normative.norm import Norm, Rows
+from bids_hopf.normative.sessions import Sessions
+from bids_hopf.statistics.means import mean_of_known, row_means
+
+# Thousands of slopes, each a little wrong, would add up to a false difference if they were
+# followed beyond the controls' range. The summaries' own norms go further, and widen there.
+_FURTHEST_ADJUSTED_SD = 2.5
+_EXTREME_EDGE_SHARE = 0.01
+_VALUES_AT_ONCE = 500_000  # keeps the work in the processor's cache
+
+
+def fit_edges(controls: Sessions, adjustment: Adjustment, previous: Norm | None = None) -> Norm:
+    return Norm.fit(_edge_rows(controls, adjustment), controls.patterns, previous)
+
+
+def summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:
+    """Arrays of ``(sessions, places)``. Higher is more unusual, except in the network pairs."""
+    step = max(1, _VALUES_AT_ONCE // edges.variance.size)
+    parts = [
+        _summarise(sessions[start : start + step], edges, adjustment, layout)
+        for start in range(0, len(sessions), step)
+    ]
+    return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
+
+
+def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:
+    rows, patterns = _edge_rows(sessions, adjustment), sessions.patterns
+    expected = edges.expected(rows).astype(np.float32)
+    squares = as_square(patterns)
+    profiles = unlikeness(squares, as_square(expected))
+    networks = layout.regions.membership.astype(np.float32)
+    summaries = {
+        "pattern": unlikeness(patterns, expected)[:, None],
+        "profiles": profiles,
+        "profiles by scale": mean_of_known(profiles.T, layout.scale_members).T,
+        "edges": _extremes((patterns - expected) / np.sqrt(edges.variance, dtype=np.float32))[
+            :, None
+        ],
+        "network pairs": np.array([_network_means(one.connectome, networks) for one in sessions]),
+    }
+    if len(layout.homotopic):
+        left, right = layout.homotopic.T
+        # Against each pair's expected value, so that a missing pair does not shift the mean.
+        loss = as_square(expected)[:, left, right] - squares[:, left, right]
+        summaries["homotopic"] = row_means(loss)[:, None]
+    return summaries
+
+
+def _edge_rows(sessions: Sessions, adjustment: Adjustment) -> Rows:
+    """Every pattern has an SD of 1, so scan length changes no edge's variance much."""
+    rows = adjustment.rows(sessions)
+    design = np.clip(rows.design, -_FURTHEST_ADJUSTED_SD, _FURTHEST_ADJUSTED_SD)
+    return replace(rows, design=design, variance=np.ones(len(sessions)))
+
+
+def _extremes(z: Array) -> Array:
+    """The log of the mean size of each session's most deviant edges."""
+    means = []
+    for row in np.abs(z):
+        known = row[np.isfinite(row)]
+        count = max(1, round(_EXTREME_EDGE_SHARE * known.size))
+        means.append(np.partition(known, -count)[-count:].mean() if known.size else np.nan)
+    return np.log(means)
+
+
+def _network_means(connectome: Connectome, networks: Array) -> Array:
+    """The mean strength within each network and between each two."""
+    strength = as_square(MEASURES[connectome.measure].transform(connectome.pairs))
+    known = np.isfinite(strength)
+    total = networks.T @ np.where(known, strength, 0) @ networks
+    count = networks.T @ known.astype(np.float32) @ networks
+    return (total / np.where(count > 0, count, np.nan))[np.triu_indices(len(total))]

@@ -1,0 +1,119 @@
+"""Training the default Hopf-GAE on controls, and its errors."""
+
+from collections.abc import Iterator, Mapping
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.devices import choose_device, seeded
+from bids_hopf.basics.progress import tracked
+from bids_hopf.normative.connectomes import as_square, unlikeness
+from bids_hopf.normative.findings import Arrays
+from bids_hopf.normative.gae.masked import MaskedAutoencoder, hidden_edges
+from bids_hopf.normative.gae.optimisation import BATCH_SIZE, optimise
+from bids_hopf.normative.gae.weights import arrays_of, load_arrays
+from bids_hopf.normative.layout import Layout
+from bids_hopf.normative.reconstruction import FEATURE_WEIGHTS, Description, Errors, Training
+from bids_hopf.normative.sessions import Sessions
+from bids_hopf.statistics.means import row_means
+
+# It starts at the controls' average, and its held-out error has settled by then.
+_STEPS, _RATE = 80, 1e-2
+
+
+class MaskedGae:
+    def __init__(self, layout: Layout, training: Training) -> None:
+        self.layout, self.training = layout, training
+        self.device = choose_device(training.device)
+        self.copies: dict[int | None, MaskedAutoencoder] = {}  # by the fold that each never saw
+        self.history: Arrays = {}
+
+    def fit(self, controls: Sessions, fold: Array) -> None:
+        patterns, features = self._tensors(controls)
+        weight = torch.tensor(controls.weight, dtype=torch.float32, device=self.device)
+        for number in tracked([*np.unique(fold).tolist(), None], "Training on controls"):
+            rows = torch.tensor(np.flatnonzero(fold != number), device=self.device)
+            with seeded(self.training.seed, self.device):
+                self.copies[number], losses = self._train(patterns, features, weight, rows)
+        self.history["training"] = losses.cpu().numpy()
+
+    def _train(
+        self, patterns: Tensor, features: Tensor, weight: Tensor, rows: Tensor
+    ) -> tuple[MaskedAutoencoder, Tensor]:
+        settings = self.training.settings
+        model = MaskedAutoencoder(features.shape[1], settings.latent_size).to(self.device)
+        model.start_from(patterns[rows].nanmean(dim=0).nan_to_num(), features[rows])
+        dynamics = model.standardise(features)
+        feature_weights = torch.tensor(FEATURE_WEIGHTS, device=self.device) / sum(FEATURE_WEIGHTS)
+
+        def loss_of(chosen: Tensor) -> Tensor:
+            order = torch.randperm(features.shape[1], device=self.device)
+            shown, truth = _in_order(patterns[chosen], dynamics[chosen], order)
+            edges, rebuilt = model(shown, truth, order)
+            edge_loss = _mean_square(edges, hidden_edges(shown), 1)
+            node_loss = _mean_square(rebuilt, truth, feature_weights)
+            return (node_loss + settings.edge_weight * edge_loss) @ weight[chosen] / BATCH_SIZE
+
+        def epoch() -> Iterator[Tensor]:
+            shuffled = rows[torch.randperm(len(rows), device=self.device)][: _STEPS * BATCH_SIZE]
+            return map(loss_of, shuffled.tensor_split(n_batches))
+
+        n_batches = min(ceil(len(rows) / BATCH_SIZE), _STEPS)
+        epochs = settings.training_epochs or ceil(_STEPS / n_batches)
+        losses = optimise(model, epoch, epochs, _RATE)
+        return model.requires_grad_(False), losses
+
+    @torch.no_grad()
+    def errors(self, sessions: Sessions, fold: int | None) -> Errors:
+        model, unlike, regional = self.copies[fold], [], []
+        for start in range(0, len(sessions), BATCH_SIZE):
+            patterns, features = self._tensors(sessions[start : start + BATCH_SIZE])
+            dynamics = model.standardise(features)
+            rebuilt, by_split = torch.zeros_like(dynamics), []
+            for order in model.splits:
+                shown, truth = _in_order(patterns, dynamics, order)
+                edges, predicted = model(shown, truth, order)
+                rebuilt[:, order] += predicted / len(model.splits)
+                pair = (part.flatten(1).cpu().numpy() for part in (hidden_edges(shown), edges))
+                # With a free gain and variance, a Gaussian likelihood follows the correlation.
+                by_split.append(unlikeness(*pair))
+            unlike.append(row_means(np.transpose(by_split)))
+            regional.append((rebuilt - dynamics).square().cpu().numpy() @ FEATURE_WEIGHTS)
+        error = np.concatenate(regional)
+        summaries = {"reconstruction": np.log(row_means(error))[:, None]}
+        if self.layout.connectome:
+            summaries["hidden edges"] = np.concatenate(unlike)[:, None]
+        return Errors(summaries, error)
+
+    def _tensors(self, sessions: Sessions) -> tuple[Tensor, Tensor]:
+        size = len(self.layout.regions)
+        if self.layout.connectome:
+            patterns = as_square(sessions.patterns)
+        else:
+            patterns = np.full((len(sessions), size, size), np.nan, dtype=np.float32)
+        features = torch.tensor(sessions.features, dtype=torch.float32, device=self.device)
+        return torch.from_numpy(patterns).to(self.device), features
+
+    def weights(self) -> dict[str, Arrays]:
+        return {"autoencoder": arrays_of(self.copies[None].state_dict())}
+
+    def restore(self, weights: Mapping[str, Arrays]) -> None:
+        model = MaskedAutoencoder(len(self.layout.regions), self.training.settings.latent_size)
+        self.copies = {None: load_arrays(model, weights["autoencoder"], self.device)}
+
+    def describe(self) -> Description:
+        return Description(parameters=[sum(p.numel() for p in self.copies[None].parameters())])
+
+
+def _in_order(patterns: Tensor, dynamics: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
+    return patterns.index_select(1, order).index_select(2, order), dynamics.index_select(1, order)
+
+
+def _mean_square(predicted: Tensor, truth: Tensor, weights: Tensor | int) -> Tensor:
+    """Per graph, over the values that it has."""
+    share = truth.isfinite() * weights
+    squares = (predicted - truth.nan_to_num()).square() * share
+    return squares.sum(dim=(1, 2)) / share.sum(dim=(1, 2)).clamp_min(1)
