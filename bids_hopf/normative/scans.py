@@ -11,6 +11,7 @@ from bids_hopf.measures.correlations import PEARSON, PLV
 from bids_hopf.normative.connectomes import Connectome
 from bids_hopf.normative.edges import Edges, locking_edges
 from bids_hopf.settings import Estimation
+from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.confounds import paired_time_s
 
 _USUAL_BAND_HZ = (Estimation.lower_bpf, Estimation.upper_bpf)
@@ -113,7 +114,7 @@ class Scan:
         Parameters
         ----------
         series : (frames, regions)
-            A row of NaN is a censored frame.
+            A row of NaN is a censored frame. Blank frames and wild spikes are censored too.
         tr_s
             Repetition time in seconds.
         participant_id
@@ -123,6 +124,7 @@ class Scan:
         **about
             ``session_id``, ``site``, ``covariates`` or ``other_measures``.
         """
+        series = without_bad_frames(series, tr_s, None)
         scan = cls.without_connectome(series, tr_s, participant_id, hopf or {})
         return replace(scan, **about).with_connectome(series, tr_s)
 
@@ -135,11 +137,11 @@ class Scan:
         from bids_hopf.connectivity.phase import phase_locking
         from bids_hopf.dynamics.fit import fit_hopf
 
-        fit = fit_hopf(series, tr_s, **hopf)
+        fit = fit_hopf(series, tr_s, **{**hopf, "censor_bad_frames": False})
         return cls.from_estimates(
             np.column_stack([fit.a, fit.frequency_hz, fit.chi2]),
-            phase_locking(series, tr_s),
-            fit_mvar(series, tr_s, input_band=fit.input_band).matrix,
+            phase_locking(series, tr_s, censor_bad_frames=False),
+            fit_mvar(series, tr_s, input_band=fit.input_band, censor_bad_frames=False).matrix,
             participant_id,
             paired_time_s=paired_time_s(rows_with_data(series), tr_s),
             like_noise=fit.flag == "noise",

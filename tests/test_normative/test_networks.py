@@ -11,7 +11,7 @@ from bids_hopf import Scan
 from bids_hopf.normative.edges import distance_edges
 from bids_hopf.normative.gae.autoencoder import Autoencoders
 from bids_hopf.normative.gae.encoder import Encoder
-from bids_hopf.normative.gae.graphs import GraphPlan, Graphs
+from bids_hopf.normative.gae.graphs import GraphPlan, Graphs, region_strengths
 from bids_hopf.normative.gae.layer import RelationalAttention, dropout
 from bids_hopf.normative.gae.training import sample_pairs, train_autoencoders
 from bids_hopf.settings import Autoencoder
@@ -88,7 +88,7 @@ def test_graphs_keep_the_published_shares_and_mvar_points_from_source_to_target(
     ]
     scan = Scan.from_estimates(scan.features, None, links, "x")
     assert (scan.edges["mvar"].source.tolist(), scan.edges["mvar"].target.tolist()) == ([2], [5])
-    strengths = scan.strengths(np.zeros(24))
+    strengths = region_strengths(scan, np.zeros(24))
     assert (strengths[5, 1], strengths[2, 2], strengths[2, 1]) == pytest.approx((0.02, 0.02, 0))
 
 

@@ -78,7 +78,7 @@ class Graphs:
         self.n_regions, self.n_rows = len(plan.regions), len(plan.relations) * len(plan.regions)
         networks = plan.regions.membership.argmax(axis=1)
         features = (np.array([scan.features for scan in scans]) - scaling[0]) / scaling[1]
-        strengths = np.array([_strengths(scan, networks) for scan in scans])
+        strengths = np.array([region_strengths(scan, networks) for scan in scans])
         if "plv" not in plan.relations:
             strengths[..., [0, 3]] = np.nan
         if "mvar" not in plan.relations:
@@ -126,7 +126,7 @@ class Graphs:
         return Batch(x, targets, adjacency, rows[0], rows[1], by_source)
 
 
-def _strengths(scan: Scan, networks: Array) -> Array:
+def region_strengths(scan: Scan, networks: Array) -> Array:
     """``(regions, 4)``: PLV strength, MVAR in- and out-strength, mean within-network PLV."""
     size, n_present = len(scan.features), scan.present.sum()
     locking = inward = outward = within_network = np.full(size, np.nan)
