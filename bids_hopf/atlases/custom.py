@@ -21,10 +21,12 @@ _EXTENSION = re.compile(r"(\.dlabel)?\.(nii(\.gz)?|tsv|csv|xlsx|txt)$", re.IGNOR
 _NAME = ("name", "label")
 _NETWORK = ("network", "network_label", "community_yeo", "community")
 _BACKGROUND = {"background", "unknown", "???", "none"}
-_MOUSE_VOXEL_MM, _MOUSE_VIEW_MM = 0.8, 40  # at most
+# No human atlas has both voxels and a field of view under these.
+_MOUSE_VOXEL_MM, _MOUSE_VIEW_MM = 0.8, 40
 
 
 def load_custom(path: Path) -> Atlas:
+    """``path`` is the label image or the table. The other is looked for beside it."""
     stem = _EXTENSION.sub("", require(path).name)
     if stem == path.name:
         raise InputError(f"{path} is not an atlas. Give a .nii.gz, .nii, .dlabel.nii or .tsv file.")

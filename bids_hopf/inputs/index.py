@@ -24,7 +24,7 @@ _LONG_NAMES = {
     "segmentation": "seg",
 }
 _NOT_ENTITIES = ("datatype", "suffix", "extension")
-_FEW_PARTICIPANTS = 10
+_FEW_PARTICIPANTS = 10  # up to here, an index of each folder is quicker than one of the dataset
 
 
 def functional_files(root: Path, selection: Selection, suffixes: list[str]) -> list[Path]:
@@ -35,8 +35,9 @@ def functional_files(root: Path, selection: Selection, suffixes: list[str]) -> l
     skipped = [re.compile(r"/(\.|(anat|dwi|fmap|figures|log)(/|$))|\.(json|gii|txt|html)$")]
     roots = [root / name for name in wanted if (root / name).is_dir()]
     if not 0 < len(wanted) <= _FEW_PARTICIPANTS:
-        names = f"(?:{'|'.join(map(re.escape, wanted))})(/|$)" if wanted else "sub-"
-        roots, skipped = [root], [*skipped, re.compile(f"^/(?!{names}|\\.?$)")]
+        people = f"(?:{'|'.join(map(re.escape, wanted))})(/|$)" if wanted else "sub-"
+        everything_else = re.compile(f"^/(?!{people}|\\.?$)")
+        roots, skipped = [root], [*skipped, everything_else]
     found = set()
     for folder in roots:
         # Sidecars are read later: pybids stops indexing at one that is a dangling link.

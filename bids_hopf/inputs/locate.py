@@ -14,6 +14,7 @@ from bids_hopf.settings import Inputs, Selection
 from bids_hopf.store.ownership import is_our_output, require_folder
 
 _PARTICIPANTS_TO_SAMPLE = 20
+_DEEPEST_DERIVATIVE = 3  # as in derivatives/study/version/fmriprep
 _RAW = "raw"
 
 
@@ -29,11 +30,16 @@ def locate(folder: Path, inputs: Inputs, selection: Selection) -> Source:
         root, kind = _the_one_inside(folder, inputs.input_type, selection, kind == _RAW)
         LOGGER.info(f"Reading the {kind} derivatives in {root}")
     raw = inputs.raw_dataset or raw_dataset_around(root)
-    return Source(root, inputs.input_type if declared else str(kind), raw)
+    return Source(root=root, kind=inputs.input_type if declared else str(kind), raw=raw)
 
 
 def raw_dataset_around(root: Path) -> Path | None:
-    around = [parent.parent for parent in root.parents[:3] if parent.name == "derivatives"]
+    """The dataset in whose derivatives it lies, or the one that it keeps as its source."""
+    around = [
+        parent.parent
+        for parent in root.parents[:_DEEPEST_DERIVATIVE]
+        if parent.name == "derivatives"
+    ]
     candidates = (*around, root / "sourcedata" / "raw")
     marks = ("dataset_description.json", "participants.tsv")
     return next((c for c in candidates if any((c / mark).exists() for mark in marks)), None)

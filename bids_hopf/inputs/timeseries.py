@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -200,19 +199,18 @@ def _own_rate_first(run: Run, metadata: Metadata) -> Metadata:
     return metadata
 
 
-def stated_band(metadata: dict[str, Any]) -> InputBand:
+def stated_band(metadata: Metadata) -> InputBand:
+    """From ``SoftwareFilters``, in XCP-D's words: one band-pass, or a high-pass and a low-pass."""
     filters = metadata.get("SoftwareFilters")
-    low_hz, high_hz, order = 0.0, 0.0, None
-    for name, one in filters.items() if isinstance(filters, dict) else ():
-        one = one if isinstance(one, dict) else {}
-        cutoff = one.get("cutoff (Hz)", 0)
-        low_hz = (
-            one.get("High-pass cutoff (Hz)", cutoff if name.startswith("High") else 0) or low_hz
-        )
-        high_hz = (
-            one.get("Low-pass cutoff (Hz)", cutoff if name.startswith("Low") else 0) or high_hz
-        )
-        order = one.get("Filter order", order)
+    edges_hz, order = {"High": 0.0, "Low": 0.0}, None
+    for name, about in filters.items() if isinstance(filters, dict) else ():
+        if not isinstance(about, dict):
+            continue
+        for side in edges_hz:
+            alone_hz = about.get("cutoff (Hz)") if name.startswith(side) else None
+            edges_hz[side] = about.get(f"{side}-pass cutoff (Hz)", alone_hz) or edges_hz[side]
+        order = about.get("Filter order", order)
+    low_hz, high_hz = edges_hz["High"], edges_hz["Low"]
     if not low_hz and not high_hz:
         return "auto"
     return (low_hz, high_hz) if order is None else PassBand(low_hz, high_hz, int(order))

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -99,20 +100,18 @@ def _check_destination(output_dir: Path, columns: dict[str, list[Any]]) -> None:
 
 def legal_labels(given: Sequence[str], entity: str) -> dict[str, str]:
     """Letters and digits only. Labels that would then collide, even in case, get a number."""
-    labels: dict[str, str] = {}
-    stripped = {
-        name: re.sub("[^A-Za-z0-9]", "", names.bare(name, entity)) or "x" for name in set(given)
-    }
+    stripped = {n: re.sub("[^A-Za-z0-9]", "", names.bare(n, entity)) or "x" for n in set(given)}
     reserved = {label.lower() for label in stripped.values()}
+    labels: dict[str, str] = {}
+    used: set[str] = set()
+    # A name that is legal as it stands has the first claim to its label.
     for name in sorted(stripped, key=lambda name: (name != stripped[name], name)):
-        label, used = stripped[name], {label.lower() for label in labels.values()}
+        label = stripped[name]
         if label.lower() in used:
-            label = next(
-                new
-                for n in range(2, 10**6)
-                if (new := f"{label}x{n}").lower() not in used | reserved
-            )
+            numbered = (f"{stripped[name]}x{number}" for number in count(2))
+            label = next(new for new in numbered if new.lower() not in used | reserved)
         labels[name] = label
+        used.add(label.lower())
     return labels
 
 
@@ -209,24 +208,27 @@ def _entries(path: Path, kind: str) -> Iterator[tuple[str, Any]]:
             yield str(key), entry
 
 
+def _dimension_names(matrix: Any) -> list[list[str]] | None:
+    """R's dimnames, if it has them for every side."""
+    sides = getattr(matrix, "dims", ())
+    if not sides or not all(side in matrix.coords for side in sides):
+        return None
+    return [[str(name) for name in matrix[side].to_numpy()] for side in sides]
+
+
 def _read_matrices(
     paths: Sequence[Path], kind: str, regions: Regions, scans: set[Any]
 ) -> dict[Key, Array]:
     found, size = {}, len(regions)
     for path in paths:
         for key, entry in _entries(path, kind):
-            labels = [
-                [str(v) for v in entry[d].to_numpy()] if d in entry.coords else []
-                for d in getattr(entry, "dims", ())
-            ]
-            if np.ndim(entry) != 2 or (
-                not (labels and all(labels)) and np.shape(entry) != (size, size)
-            ):
+            labels = _dimension_names(entry)
+            if np.ndim(entry) != 2 or (labels is None and np.shape(entry) != (size, size)):
                 raise InputError(
                     f"{path}: {key} is not a matrix of the {size} regions. Give the results of "
                     "the same atlas."
                 )
-            labels = labels if labels and all(labels) else [list(regions.names)] * 2
+            labels = labels or [list(regions.names)] * 2
             if unknown := set(labels[0]) - set(regions.names):
                 raise InputError(
                     f"{path}: {key} has regions without parameters ({some(sorted(unknown))})."

@@ -49,9 +49,11 @@ def parcellate(run: Run, job: Job, kept: Mask, tissue_masks: dict[str, Path]) ->
     image, regions = open_image(run.path), membership_rows(labels.positions, size)
     rng = np.random.default_rng([job.seed, zlib.crc32(names.stem(run.entities).encode())])
     draws = [random_thirds(regions, rng) for _ in range(settings.voxel_draws)]
-    tissues = [membership_rows(mask_on_grid(path, image) - 1, 1) for path in tissue_masks.values()]
+    masks = [mask_on_grid(path, image) for path in tissue_masks.values()]
+    tissues = [membership_rows(np.where(mask, 0, -1), 1) for mask in masks]  # one region each
     rows = sparse.vstack([regions, *draws, *tissues], format="csr")
-    means = (cifti_means if is_cifti(run.path) else volume_means)(run.path, rows, kept)
+    read_means = cifti_means if is_cifti(run.path) else volume_means
+    means = read_means(run.path, rows, kept)
 
     n_views = 1 + len(draws)
     views = means.series[:, : n_views * size].reshape(len(kept), n_views, size).swapaxes(0, 1)

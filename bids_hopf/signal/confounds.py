@@ -11,11 +11,12 @@ MOTION = ("trans_x", "trans_y", "trans_z", "rot_x", "rot_y", "rot_z")
 TISSUES = ("white_matter", "csf")
 GLOBAL = "global_signal"
 _EXPANSIONS = ("", "_derivative1", "_power2", "_derivative1_power2")
-_COMPONENTS_PER_TISSUE = 5
-_COSINE_PERIOD_S = 128
+_COMPONENTS_PER_TISSUE = 5  # as in XCP-D's strategy of the same name
+_COSINE_PERIOD_S = 128  # fMRIPrep's cut-off
 
 
-def expanded(names: tuple[str, ...], terms: int = 4) -> tuple[str, ...]:
+def expanded(names: tuple[str, ...], terms: int = len(_EXPANSIONS)) -> tuple[str, ...]:
+    """Each name and its first expansions: with ``terms=2``, itself and its derivative."""
     return tuple(name + ending for name in names for ending in _EXPANSIONS[:terms])
 
 
@@ -25,8 +26,8 @@ STRATEGIES = {
     "24P": expanded(MOTION),
     "27P": (*expanded(MOTION), *TISSUES, GLOBAL),
     "36P": expanded((*MOTION, *TISSUES, GLOBAL)),
-    "acompcor": expanded(MOTION, 2),
-    "acompcor_gsr": (*expanded(MOTION, 2), GLOBAL),
+    "acompcor": expanded(MOTION, terms=2),
+    "acompcor_gsr": (*expanded(MOTION, terms=2), GLOBAL),
 }
 
 

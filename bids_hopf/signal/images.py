@@ -1,5 +1,6 @@
 """NIfTI and CIFTI files, read a piece at a time."""
 
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,8 +60,11 @@ def open_image(path: Path) -> Any:
     """Read the header alone, and refuse an image past the limits."""
     with reading(path):
         image: Any = nib.load(require(path), mmap=False)
-    shape = (image.shape[1], 1, 1, image.shape[0]) if is_cifti(path) else (*image.shape, 1)
-    if np.prod(shape[:3], dtype=float) > MAX_VOXELS or np.prod(shape[3:]) > MAX_FRAMES:
+    if is_cifti(path):
+        in_space, in_time = image.shape[1:], image.shape[:1]
+    else:
+        in_space, in_time = image.shape[:3], image.shape[3:]
+    if math.prod(in_space) > MAX_VOXELS or math.prod(in_time) > MAX_FRAMES:
         raise InputError(
             f"{path} has shape {image.shape}, over the limit of {MAX_VOXELS:,} voxels and "
             f"{MAX_FRAMES:,} frames. Use a coarser resolution, or split the run."
