@@ -24,30 +24,44 @@ _LONG_NAMES = {
     "segmentation": "seg",
 }
 _NOT_ENTITIES = ("datatype", "suffix", "extension")
-_FEW_PARTICIPANTS = 10  # up to here, an index of each folder is quicker than one of the dataset
+_UNUSED_EXTENSIONS = (".json", ".gii", ".txt", ".html")
 
 
 def functional_files(root: Path, selection: Selection, suffixes: list[str]) -> list[Path]:
     """Files with these suffixes under ``sub-*/[ses-*/]func``. Other participants are not read."""
+    if selection.participant_label:
+        # For a job's few people, importing pybids would take longer than all the listing.
+        folders = {root / f"sub-{bare(label, 'sub')}" for label in selection.participant_label}
+        paths = [path for folder in folders for path in files_of_participant(folder)]
+    else:
+        paths = _indexed(root, suffixes)
+    found = []
+    for path in paths:
+        entities, suffix, _ = parse(path.name)
+        if "sub" in entities and suffix in suffixes and not path.name.endswith(_UNUSED_EXTENSIONS):
+            found.append(path)
+    return sorted(found)
+
+
+def files_of_participant(folder: Path) -> list[Path]:
+    return [*folder.glob("func/[!.]*"), *folder.glob("ses-*/func/[!.]*")]
+
+
+def _indexed(root: Path, suffixes: list[str]) -> list[Path]:
     from bids.layout import BIDSLayout, BIDSLayoutIndexer
 
-    wanted = [f"sub-{bare(label, 'sub')}" for label in selection.participant_label]
-    skipped = [re.compile(r"/(\.|(anat|dwi|fmap|figures|log)(/|$))|\.(json|gii|txt|html)$")]
-    roots = [root / name for name in wanted if (root / name).is_dir()]
-    if not 0 < len(wanted) <= _FEW_PARTICIPANTS:
-        people = f"(?:{'|'.join(map(re.escape, wanted))})(/|$)" if wanted else "sub-"
-        everything_else = re.compile(f"^/(?!{people}|\\.?$)")
-        roots, skipped = [root], [*skipped, everything_else]
-    found = set()
-    for folder in roots:
-        # Sidecars are read later: pybids stops indexing at one that is a dangling link.
-        indexer = BIDSLayoutIndexer(validate=False, ignore=skipped, index_metadata=False)
-        with warnings.catch_warnings(action="ignore"):
-            layout = BIDSLayout(folder, validate=False, indexer=indexer, config="bids")
-        found |= set(layout.get(suffix=suffixes, return_type="filename"))
+    skipped = [
+        re.compile(r"/(\.|(anat|dwi|fmap|figures|log)(/|$))"),
+        re.compile(f"({'|'.join(map(re.escape, _UNUSED_EXTENSIONS))})$"),
+        re.compile(r"^/(?!sub-|\.?$)"),  # all beside the participants' folders
+    ]
+    # Sidecars are read later: pybids stops indexing at one that is a dangling link.
+    indexer = BIDSLayoutIndexer(validate=False, ignore=skipped, index_metadata=False)
+    with warnings.catch_warnings(action="ignore"):
+        layout = BIDSLayout(root, validate=False, indexer=indexer, config="bids")
+    paths = map(Path, layout.get(suffix=suffixes, return_type="filename"))
     # pybids would take the datatype from any folder on the way, even above the dataset.
-    paths = (path for path in map(Path, found) if path.parent.name == "func")
-    return sorted(path for path in paths if "sub" in parse(path.name)[0])
+    return [path for path in paths if path.parent.name == "func"]
 
 
 def selector(selection: Selection) -> Callable[[Entities], bool]:

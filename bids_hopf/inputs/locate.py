@@ -8,6 +8,7 @@ from pathlib import Path
 from bids_hopf.basics.names import bare
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError, some
+from bids_hopf.inputs.index import files_of_participant
 from bids_hopf.inputs.registry import READERS
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Inputs, Selection
@@ -51,13 +52,8 @@ def kind_of(folder: Path, selection: Selection) -> str | None:
     with os.scandir(folder) as entries:
         others = (Path(e.path) for e in entries if e.name.startswith("sub-") and e.is_dir())
         people = list(filter(Path.is_dir, chosen)) or list(islice(others, _PARTICIPANTS_TO_SAMPLE))
-    files = [
-        path.name
-        for person in people[:_PARTICIPANTS_TO_SAMPLE]
-        for pattern in ("func/*", "ses-*/func/*")
-        for path in person.glob(pattern)
-        if not path.name.startswith(".")
-    ]
+    sampled = people[:_PARTICIPANTS_TO_SAMPLE]
+    files = [path.name for person in sampled for path in files_of_participant(person)]
     for kind, reader in READERS.items():
         if reader.recognises(folder, files):
             return kind

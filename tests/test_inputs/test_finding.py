@@ -22,6 +22,7 @@ from studies import (
 from bids_hopf.basics import names
 from bids_hopf.errors import InputError
 from bids_hopf.inputs import fmriprep
+from bids_hopf.inputs.index import functional_files
 from bids_hopf.inputs.locate import locate
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Selection
@@ -106,6 +107,13 @@ def test_real_listings_without_a_usable_space_say_what_to_rerun(
 ):
     with pytest.raises(InputError, match=f"{found}.*--output-spaces {MNI}"):
         fmriprep.list_runs(listing(real_data, tmp_path, version), Selection(), SPACES)
+
+
+def test_naming_everyone_lists_what_naming_nobody_does(real_data, tmp_path):
+    root, suffixes = listing(real_data, tmp_path, "v25.2").root, ["bold", "timeseries"]
+    everyone = Selection(participant_label=tuple(path.name for path in root.glob("sub-*/")))
+    named = functional_files(root, everyone, suffixes)
+    assert named == functional_files(root, Selection(), suffixes) != []
 
 
 def test_a_paediatric_space_is_named_and_one_run_without_the_space_fails_alone(study):
