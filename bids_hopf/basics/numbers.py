@@ -36,20 +36,24 @@ def _plain(cell: str) -> str:
 
 def parse_numbers(cells: Sequence[str | None], where: str) -> Array:
     """Floats, NaN where missing. The cells together say what a comma or a point means."""
-    values = np.full(len(cells), np.nan)
-    for position, cell in enumerate(_without_grouping(cells, where)):
-        if cell is not None:
-            values[position] = number = as_number(cell)
-            if math.isnan(number) and cell.lower() != "-nan":
-                raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.")
+    try:
+        values = np.array([math.nan if cell is None else float(cell) for cell in cells])
+    except ValueError:
+        values = np.array([_required(cell, where) for cell in _without_grouping(cells, where)])
     if np.isinf(values).any():
         raise InputError(f"{where} has an infinite value. Correct it, or write n/a.")
     return values
 
 
+def _required(cell: str | None, where: str) -> float:
+    if cell is None:
+        return math.nan
+    if math.isnan(number := as_number(cell)):
+        raise InputError(f"{where}: {cell!r} is not a number. Correct it, or write n/a.")
+    return number
+
+
 def _without_grouping(cells: Sequence[str | None], where: str) -> Sequence[str | None]:
-    if not any(cell and ("," in cell or cell.count(".") > 1) for cell in cells):
-        return cells
     numbers = [_plain(cell) for cell in cells if cell and looks_numeric(cell)]
     for group, decimal in (",.", ".,"):
         grouped = re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{group}\d{{3}})+(\{decimal}\d*)?")

@@ -122,7 +122,8 @@ def _list_runs(source: Source, files: list[Path], atlas_name: str) -> list[Run]:
     first: dict[str, Path] = {}
     for path in sorted(found, key=is_cifti):  # a table is preferred to the same in CIFTI
         first.setdefault(names.stem(names.without(found[path], *names.REPRESENTATION)), path)
-    fmriprep_folders = upstream.fmriprep_folders(source.root)
+    # Our own series already say all that fMRIPrep's files could.
+    fmriprep_folders = [] if is_our_output(source.root) else upstream.fmriprep_folders(source.root)
     runs = [_run(source, path, fmriprep_folders) for path in sorted(first.values())]
     # XCP-D's --combine-runs repeats the runs end to end, with a false join between them.
     joined = {
@@ -141,8 +142,7 @@ def _run(source: Source, path: Path, fmriprep_folders: list[Path]) -> Run:
     design = path.with_name(path.name.replace("_stat-mean_timeseries.tsv", "_design.tsv"))
     if design != path and design.exists():
         companions["design"] = design
-    if not is_our_output(source.root):
-        companions |= upstream.fmriprep_files(fmriprep_folders, entities)
+    companions |= upstream.fmriprep_files(fmriprep_folders, entities)
     image = xcpd.image_sidecars(path, entities)
     if image or "outliers" in companions:
         companions |= source.raw_image(entities)
