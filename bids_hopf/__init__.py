@@ -7,6 +7,7 @@ __version__ = "0.2.0.dev0"
 # Loaded on first use, so that the command starts quickly and workers never import torch.
 _HOMES = {
     "fit_hopf": "dynamics.fit",
+    "fit_network": "dynamics.network.fit",
     "simulate": "dynamics.simulator",
     "phase_locking": "connectivity.phase",
     "fit_mvar": "connectivity.mvar",

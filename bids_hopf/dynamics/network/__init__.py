@@ -1,0 +1,1 @@
+"""The whole-brain model: Stuart-Landau oscillators coupled by a connectome, linearised."""
