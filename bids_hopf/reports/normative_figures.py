@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from scipy.special import ndtri
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.reports.drawing import BLUE, COLOURS, GREY, panels, short
 from bids_hopf.store.summaries.normative import ModelSummary, Trial
 
+_QUANTILES = 200
 _TITLES = {
     "separation": "Score",
     "intervention": "Change in score",
@@ -54,12 +56,15 @@ def _legend(figure: Figure, axis: Any, colours: dict[str, str]) -> None:
 def distributions(people: pd.DataFrame) -> Figure | None:
     if len(people) < 2:
         return None
-    figure, axes = panels(3, 2.8, bottom=0.2)
-    measures = {
-        "score": ("Score", "SD of controls"),
-        "baseline_z": ("Baseline, without the graph", "Mean z\N{SUPERSCRIPT TWO}"),
-        "reconstruction_z": ("Published score S", "SD of controls"),
+    titles = {
+        "score": "Score",
+        "score_dynamics": "Dynamics",
+        "score_connectivity": "Connectivity",
+        "score_autoencoder": "Autoencoder",
     }
+    measures = {name: (title, "SD of controls") for name, title in titles.items() if name in people}
+    measures["baseline_z"] = ("Baseline", "Mean z\N{SUPERSCRIPT TWO} of the dynamics")
+    figure, axes = panels(len(measures), 2.8, bottom=0.2, wspace=0.45)
     for axis, (measure, (title, unit)) in zip(axes, measures.items(), strict=True):
         _strips(axis, people, "group", list(_colours(people)), measure)
         axis.set(title=title, ylabel=unit)
@@ -92,6 +97,7 @@ def forest(tests: pd.DataFrame, analyses: Sequence[str]) -> Figure | None:
     height = 1 + tests.scale.nunique() * (0.17 + 0.05 * tests.contrast.nunique())
     figure, axes = panels(tests.analysis.nunique(), max(height, 1.8), left=0.14, wspace=0.5)
     for axis, (analysis, part) in zip(axes, tests.groupby("analysis", sort=False), strict=True):
+        part = part.assign(scale=part.scale.mask(part.measure == "score", "overall score"))
         _dot_rows(figure, axis, part, "scale", "contrast", "effect_size")
         axis.set_xlabel(f"{_TITLES[str(analysis)]} (Cohen's d)")
     return figure
@@ -107,15 +113,20 @@ def networks(rankings: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def calibration(sessions: pd.DataFrame, a_z: Array) -> Figure | None:
+def calibration(sessions: pd.DataFrame, regional_z: dict[str, Array]) -> Figure | None:
+    """The controls' own p-values are ranks among themselves, so they are not drawn."""
     if not sessions.control.any():
         return None
     figure, (left, right) = panels(2, 2.6)
-    z, grid = a_z[sessions.control.to_numpy()], np.linspace(-4.5, 4.5, 46)
-    left.stairs(*np.histogram(z[np.isfinite(z)], grid, density=True), fill=True, color="#c9ced3")
-    left.plot(grid, np.exp(-(grid**2) / 2) / np.sqrt(2 * np.pi), color="black", linewidth=1)
-    left.set(xlabel="Regional z-score of a, controls", ylabel="Density")
-    for group, colour in _colours(sessions).items():
+    levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+    for (label, z), colour in zip(regional_z.items(), COLOURS[2:], strict=False):
+        observed = np.nanquantile(z[sessions.control.to_numpy()], levels)
+        left.plot(ndtri(levels), observed, ".", color=colour, markersize=3, label=label)
+    left.axline((0, 0), slope=1, linestyle=":", color="black", linewidth=1)
+    left.set(xlabel="Normal quantile", ylabel="Controls' regional z-score")
+    left.legend(markerscale=3)
+    scored = _colours(sessions[~sessions.control])
+    for group, colour in scored.items():
         p_values = np.sort(sessions.p_value[sessions.group == group])
         right.step(
             [0, *p_values, 1],
@@ -125,7 +136,8 @@ def calibration(sessions: pd.DataFrame, a_z: Array) -> Figure | None:
         )
     right.plot([0, 1], [0, 1], ":", color="black", linewidth=1)
     right.set(xlabel="Individual p-value", ylabel="Share of sessions at or below")
-    _legend(figure, right, _colours(sessions))
+    if scored:
+        _legend(figure, right, scored)
     return figure
 
 

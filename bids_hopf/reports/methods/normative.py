@@ -1,5 +1,6 @@
 """How people were scored and compared."""
 
+from bids_hopf.reports.methods.tests import describe_tests
 from bids_hopf.store.summaries.common import Summary
 from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary
 
@@ -24,21 +25,7 @@ def describe(stored: Summary) -> str:
             text += f"A saved model was {done}. "
         text += _norms(summary.model, summary.covariates) + _autoencoder(summary.model)
         text += _score(summary.model)
-    if trial := summary.trial:
-        text += (
-            f"The change from {trial.pre} to {trial.post} was compared between the arms "
-            f"{trial.active} and {trial.comparator}. "
-        )
-    test = (
-        f"{summary.permutations} permutations of Welch's t"
-        if summary.permutations
-        else "Welch's t-test"
-    )
-    return text + (
-        f"Differences were tested with {test}, two-sided, with the participant as the unit. "
-        "Effects are Cohen's d with 95% bootstrap intervals. The false discovery rate was "
-        "controlled across scales (Benjamini and Hochberg 1995)."
-    )
+    return text + describe_tests(summary)
 
 
 def _norms(model: ModelSummary, covariates: list[str]) -> str:

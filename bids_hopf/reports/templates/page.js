@@ -9,7 +9,7 @@ function sortBy(heading) {
   const words = new Intl.Collator("en", { numeric: true });
   rows.sort(([a], [b]) => {
     if (a === "n/a" || b === "n/a") return (a === "n/a") - (b === "n/a");
-    const [x, y] = [a, b].map((text) => Number(text.replace(/ \[.*/, "")));
+    const [x, y] = [a, b].map((text) => Number(text.replace(/^≤ | \[.*/g, "")));
     return sign * (Number.isNaN(x - y) ? words.compare(a, b) : x - y);
   });
   body.append(...rows.map(([, row]) => row));
@@ -52,7 +52,7 @@ function showProfile(row, data) {
   const top = z.map((value, i) => [value, data.names[i]]).filter(([value]) => value !== null);
   top.sort((a, b) => Math.abs(b[0]) - Math.abs(a[0]));
   document.getElementById("profile-caption").textContent =
-    `${row.cells[0].textContent}: z-score of a in each region (above 0 is less damped). Largest: ` +
+    `${row.cells[0].textContent}: ${data.measures[data.measure[row.dataset.row]]}. Largest: ` +
     top.slice(0, 3).map(([value, name]) => `${name} (${value})`).join(", ") + ".";
 }
 
