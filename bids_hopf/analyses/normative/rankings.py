@@ -3,20 +3,33 @@
 import numpy as np
 import pandas as pd
 
+from bids_hopf.analyses.normative.tester import Study
 from bids_hopf.basics.arrays import Mask
-from bids_hopf.basics.regions import Regions
 from bids_hopf.normative.scores import Scores
 from bids_hopf.statistics.means import row_means
+from bids_hopf.store.group_results import ResultTable
 
 # In a narrow band hardly any fit can be told from noise. That describes the input's filter and not
 # the regions, which are then ranked by their connectivity.
 _MOST_UNRANKED = 2 / 3
+_P_VALUES = ["p_value", "p_fdr", "p_fwe"]
 
 
-def rankings(
-    scores: Scores, sessions: pd.DataFrame, compared: Mask, regions: Regions, noisy: Mask
-) -> pd.DataFrame:
-    """``compared`` marks one session per person. ``noisy`` regions get no rank."""
+def rankings(study: Study, scores: Scores, noisy: Mask, tests: list[ResultTable]) -> pd.DataFrame:
+    """``noisy`` regions get no rank. The others get their p-values, if ``tests`` has them."""
+    ranked = _ranked(study, scores, noisy)
+    for table in tests:
+        if table.name == "region_tests":
+            tested = table.rows[table.rows.measure == "deviation"].assign(level="region")
+            columns = ["group", "level", "name", *_P_VALUES]
+            ranked = ranked.merge(tested[columns], how="left")
+            ranked.loc[ranked["rank"].isna(), _P_VALUES] = np.nan
+    return ranked
+
+
+def _ranked(study: Study, scores: Scores, noisy: Mask) -> pd.DataFrame:
+    sessions, regions = study.sessions, study.cohort.atlas.regions
+    compared = study.baseline & ~study.in_sample
     unranked = noisy if noisy.mean() < _MOST_UNRANKED else np.zeros_like(noisy)
     deviation = np.where(unranked, np.nan, scores.deviation)
     controls = compared & sessions.control.to_numpy()

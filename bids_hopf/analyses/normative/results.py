@@ -9,7 +9,8 @@ import pandas as pd
 from bids_hopf.analyses.maps import write_maps
 from bids_hopf.analyses.normative.rankings import rankings
 from bids_hopf.analyses.normative.study import baseline_sessions
-from bids_hopf.analyses.normative.tests import Study, run_tests
+from bids_hopf.analyses.normative.tester import Study
+from bids_hopf.analyses.normative.tests import run_tests, summarise_tests
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.model_files import MODEL_FILES
 from bids_hopf.cohort.cohort import Cohort
@@ -90,6 +91,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         permutations=call.group.n_permutations,
         model=_describe(scored.model) if scored.model else None,
         in_sample=bool(scored.in_sample),
+        tests=summarise_tests(study, tables),
     )
     with results.writing(summary):
         description = "One row per participant and session, runs combined."
@@ -97,7 +99,8 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         for table in tables:
             results.write_table(table)
         if scores and scored.model:
-            _write_regional(call, results, study, scores, scored.model.noisy)
+            ranked = rankings(study, scores, scored.model.noisy, tables)
+            _write_regional(call, results, study, scores, ranked)
             paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
             scored.model.save(paths[0].parent)
 
@@ -110,10 +113,9 @@ def _aligned(scores: Scores, sessions: pd.DataFrame) -> Scores:
 
 
 def _write_regional(
-    call: Call, results: GroupResults, study: Study, scores: Scores, noisy: Mask
+    call: Call, results: GroupResults, study: Study, scores: Scores, ranked: pd.DataFrame
 ) -> None:
     atlas, sessions = study.cohort.atlas, study.sessions
-    ranked = rankings(scores, sessions, study.baseline & ~study.in_sample, atlas.regions, noisy)
     tables = {
         "regions": (scores.by_region(atlas.regions), "One row per session and region."),
         "rankings": (ranked, "Where each group deviates most."),

@@ -37,12 +37,13 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     model = _saved_model(call, cohort, circuit) if group.model else None
     if settings.recalibrate and model is None:
         raise InputError("--recalibrate adapts a saved model. Give it with --model.")
+    needs_norms = not (with_trial or settings.associate)
     cohort, covariates = _covariates(call, cohort, model)
-    rows = study.run_table(cohort, settings, groups_required=not (model or with_trial))
+    rows = study.run_table(cohort, settings, groups_required=needs_norms and not model)
     rows, trial = study.with_trial(rows, settings, cohort) if with_trial else (rows, None)
     study.warn_of_gaps(rows, cohort, trial)
     n_controls = rows.participant_id[rows.control].nunique()
-    trains = model is None and (n_controls > 0 or trial is None)
+    trains = model is None and (n_controls > 0 or needs_norms)
     if (trains or settings.recalibrate) and n_controls < MIN_CONTROLS:
         raise InputError(
             f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and "
