@@ -9,10 +9,11 @@ import numpy as np
 import pandas as pd
 from common import load_cohort, participant_level, show, simulate_mice, timed, write_study
 
+from bids_hopf.analyses.decode.metrics import predictions
 from bids_hopf.decoding.baseline import fit_linear
+from bids_hopf.decoding.null import cross_validated_test, fixed_test
+from bids_hopf.decoding.validation import Cases, folds_of
 from bids_hopf.statistics import classification
-from bids_hopf.statistics.effects import permutation_p
-from bids_hopf.statistics.folds import deal
 
 COLUMNS = {
     "balanced_accuracy": "Balanced accuracy",
@@ -130,48 +131,61 @@ def simulated(scratch):
     show("Simulated mice, with 30 voxel draws", rows)
 
 
-def null(_):
-    """The permutation test's size. The logistic path stands in for the decoder, for speed."""
-    rows = {}
-    for design in ("between subjects", "within subjects", "mixed"):
-        p_values = []
-        for seed in range(200):
-            rng, run = np.random.default_rng(seed), np.repeat(np.arange(48), 3)
-            person = (run // 2).astype(str)
-            varies = {"between subjects": run < 0, "within subjects": run >= 0, "mixed": run < 24}[
-                design
-            ]
-            labels = np.where(varies, run % 2, run // 2 % 2)
-            x = (
-                rng.standard_normal((24, 30))[run // 2]
-                + rng.standard_normal((48, 30))[run]
-                + rng.standard_normal((144, 30))
-            )
-            fold, predicted = deal(person, labels, 5, seed), np.empty(144, dtype=int)
-            for held in (fold == number for number in range(5)):
-                predicted[held] = (
-                    fit_linear([x[~held]], labels[~held], person[~held], seed)
-                    .logits([x[held]])
-                    .argmax(1)
-                )
-            shuffled = classification.permuted_labels(labels, person, [run], run * 0, 500, seed)
-            plain, observed = (
-                classification.balanced_accuracy(y, predicted) for y in (shuffled, labels)
-            )
-            p_values.append(
-                [
-                    permutation_p(one, observed)
-                    for one in (plain, classification.widened_for_cross_validation(plain))
-                ]
-            )
-        rows[design] = dict(
-            zip(
-                ("Plain null", "Widened null"),
-                np.mean(np.array(p_values) < 0.05, axis=0),
-                strict=True,
-            )
+def null_study(design, continuous, seed):
+    """Features with individual signatures, and a target that at most the site explains."""
+    rng = np.random.default_rng(seed)
+    n_people, n_runs, n_windows, n_features = (
+        (60, 1, 1, 300) if design in ("one scan each", "unbalanced sites") else (24, 2, 3, 30)
+    )
+    run = np.repeat(np.arange(n_people * n_runs), n_windows)
+    person = run // n_runs
+    site = person % 2 if design == "unbalanced sites" else 0 * person
+    levels = (site, person, run, np.arange(len(run)))
+    features = sum(rng.standard_normal((unit.max() + 1, n_features))[unit] for unit in levels)
+    varies = {"within people": person >= 0, "mixed": person < 12}.get(design, person < 0)
+    if continuous:
+        own, of_run = rng.standard_normal(n_people)[person], rng.standard_normal(run.max() + 1)[run]
+        target = own + varies * of_run + 1.5 * site
+    elif design == "unbalanced sites":
+        target = ((person // 2 % 5 == 0) != site).astype(int)  # a fifth of each site is unusual
+    else:
+        target = np.where(varies, run % 2, person % 2)
+    return features, run, Cases(target, person.astype(str), site)
+
+
+def null_rates(design, continuous, n_studies):
+    found = []
+    for seed in range(n_studies):
+        features, run, cases = null_study(design, continuous, seed)
+        target, person, fold = cases.target, cases.participant, folds_of(cases, 5, seed)
+        predicted = np.empty_like(target)
+        for held in (fold == number for number in range(5)):
+            linear = fit_linear([features[~held]], target[~held], person[~held], seed)
+            predicted[held] = predictions(linear.predict([features[held]]))
+        permuted = classification.permuted_labels(target, person, [run], cases.site, 499, seed)
+        tested = cross_validated_test([features], fold, target, predicted, permuted)
+        found.append(
+            [fixed_test(target, predicted, permuted).p_value < 0.05, tested.p_value < 0.05]
         )
-    show("Share of p < 0.05 without a class effect", rows)
+        if design != "unbalanced sites":  # where the site does predict the target
+            low, high = classification.participant_interval(
+                lambda rows, y=target, p=predicted: classification.decoding_score(y[rows], p[rows]),
+                person,
+                seed,
+                cross_validated=True,
+            )
+            found[-1].append(low <= (0 if continuous else 0.5) <= high)
+    names = ("Fixed predictions", "Our test", "Interval holds chance")
+    return dict(zip(names, np.mean(found, axis=0).round(3), strict=False))
+
+
+def null(_):
+    """The permutation test's size. The linear path stands in for the decoder, for speed."""
+    n_studies = int(sys.argv[2]) if len(sys.argv) > 2 else 500
+    designs = ("one scan each", "unbalanced sites", "between people", "within people", "mixed")
+    for kind in ("continuous", "classes"):
+        rows = {design: null_rates(design, kind == "continuous", n_studies) for design in designs}
+        show(f"Share of p < 0.05 without an effect: {kind}", rows)
 
 
 if __name__ == "__main__":

@@ -6,11 +6,23 @@ import numpy as np
 
 from bids_hopf import NormativeModel, Regions, Scan
 from bids_hopf.decoding.graphs import Graphs, Window
+from bids_hopf.decoding.saved import Training
 from bids_hopf.decoding.validation import Cases
 from bids_hopf.settings import Autoencoder
 
 TINY = Autoencoder(training_epochs=4, pretraining_epochs=2, pretraining_graphs=10)
 TINY_PUBLISHED = replace(TINY, recipe="published")
+TRAINING = Training(
+    target="side",
+    classes=("left", "right"),
+    timed=True,
+    window_s=(0.0, 40.0),
+    regions=np.ones(20, dtype=bool),
+    measures=(),
+    method={"denoising": "none"},
+    trs_s=(1.0,),
+    marks=(),
+)
 
 
 def regions_of(size, networks=4):

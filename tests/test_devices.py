@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from cohorts import TINY, TINY_PUBLISHED, fitted, regions_of, scans_of, windows_of
+from cohorts import TINY, TINY_PUBLISHED, TRAINING, fitted, regions_of, scans_of, windows_of
 from torch.overrides import TorchFunctionMode
 
 from bids_hopf import NormativeModel
 from bids_hopf.basics.devices import choose_device
-from bids_hopf.decoding.classifier import Classifier
+from bids_hopf.decoding.decoder import Architecture, Decoder, answers
+from bids_hopf.decoding.saved import load_decoder, save_decoder
 from bids_hopf.decoding.training import fit_network
 from bids_hopf.decoding.validation import fit_decoder
 from bids_hopf.errors import InputError
@@ -104,10 +105,12 @@ def test_a_decoder_trains_wholly_on_another_device(decoder, monkeypatch):
     """The meta device holds no values, and refuses to mix with CPU tensors as CUDA does."""
     adam = torch.optim.AdamW
     monkeypatch.setattr(torch.optim, "AdamW", lambda *a, fused, **k: adam(*a, **k))
-    model = Classifier(decoder, "default", 20, 2, 2).to("meta")
+    model = Decoder(
+        Architecture(network=decoder, recipe="default", n_regions=20, n_responses=2, n_outputs=2)
+    ).to("meta")
     (graphs, cases) = windows_of(people=2)
     values, edges = model.tensors(graphs, np.arange(24))
-    fit_network(model, model.members[0], values, edges, cases.label, 1)
+    fit_network(model, model.members[0], values, edges, cases.target, 1)
     assert {p.grad.device.type for p in model.members[0].parameters()} == {"meta"}
 
 
@@ -143,10 +146,10 @@ def test_normative_scores_agree_across_devices(settings, trained_on, loaded_on, 
 def test_a_decoder_trained_on_cuda_agrees_on_the_cpu(decoder, tmp_path):
     (graphs, cases), rows = windows_of(people=6), np.arange(72)
     model, _ = fit_decoder(graphs, cases, rows, Decoding(decoder=decoder), torch.device("cuda"), 0)
-    model.save(tmp_path, {})
+    save_decoder(tmp_path, model, TRAINING)
     np.testing.assert_allclose(
-        Classifier.load(tmp_path, CPU)[0].predict(graphs, rows)["logits"],
-        model.predict(graphs, rows)["logits"],
+        load_decoder(tmp_path, CPU)[0].predict(graphs, rows).whole,
+        model.predict(graphs, rows).whole,
         atol=0.02,
     )
-    assert np.isfinite(model.contributions(graphs, rows, cases.label)).all()
+    assert np.isfinite(model.contributions(graphs, rows, answers(cases.target))).all()

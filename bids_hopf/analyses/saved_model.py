@@ -13,6 +13,7 @@ from bids_hopf.basics.tables import column_key
 from bids_hopf.cohort import sketches
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import MEASURED, Covariates, collect
+from bids_hopf.cohort.method import require_same_method
 from bids_hopf.cohort.protocols import protocol_trs, same_protocol
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Call
@@ -107,13 +108,7 @@ def warn_of_other_acquisition(cohort: Cohort, trained: Mapping[str, Any], remedy
 def check_method(
     cohort: Cohort, trained: Mapping[str, Any], keys: Sequence[str], folder: Path
 ) -> None:
-    for key in keys:
-        ours, theirs = cohort.method.get(key), trained.get(key)
-        if None not in (ours, theirs) and ours != theirs:
-            raise InputError(
-                f"The model in {folder} was trained with {key.replace('_', ' ')} {theirs}, and "
-                f"these runs have {ours}. Run the participant level as it was run for the model."
-            )
+    require_same_method(cohort.method, trained, keys, folder)
 
 
 def covariates_for(

@@ -12,6 +12,7 @@ from bids_hopf.cli.environment import cpu_share, limit_threads, memory_share_mb,
 from bids_hopf.cli.failures import exit_status
 from bids_hopf.cli.parser import build_parser, to_call
 from bids_hopf.settings import Call
+from bids_hopf.settings.usage import refuse_unused
 from bids_hopf.store.ownership import check_outside_input, require_folder
 
 _MOST_TORCH_THREADS = 8  # its tensors are small, and more threads only slow it
@@ -27,6 +28,8 @@ def _run(argv: Sequence[str]) -> int:
     start_logging(arguments.verbose > 0)
     LOGGER.debug(f"bids-hopf {__version__}: {shlex.join(argv)}")
     call, group = to_call(arguments), arguments.analysis_level == "group"
+    if not group:
+        refuse_unused(call, group_level=False)
     given = call.execution
     require_folder(call.input_dir, "INPUT")
     check_outside_input(call.output_dir, "OUTPUT", call.input_dir)

@@ -8,10 +8,9 @@ from typing import Any, NoReturn
 
 from bids_hopf import __version__
 from bids_hopf.errors import InputError
-from bids_hopf.settings import Call
+from bids_hopf.settings import SECTIONS, Call
 from bids_hopf.settings.options import flag
 
-SECTIONS = {item.name: typing.cast(Any, item.type) for item in fields(Call)[2:]}
 # The BIDS App spellings, and fMRIPrep's and XCP-D's.
 _ALIASES = {
     "participant_label": ["--participant_label"],
@@ -85,7 +84,7 @@ def build_parser() -> Parser:
         parser.add_argument(*ignored, action="store_true", help="Accepted, and always so.")
     added = set()  # an option such as --recipe may serve two sections
     for section in SECTIONS.values():
-        group = parser.add_argument_group(section.__doc__)
+        group = parser.add_argument_group(section.__doc__.partition("\n")[0])
         for item in fields(section):
             if item.name not in added:
                 group.add_argument(flag(item.name), *_ALIASES.get(item.name, ()), **_keywords(item))
@@ -94,11 +93,13 @@ def build_parser() -> Parser:
 
 
 def to_call(arguments: argparse.Namespace) -> Call:
-    def build(section: Any) -> Any:
-        given = {item.name: getattr(arguments, item.name) for item in fields(section)}
-        return section(
-            **{k: tuple(v) if isinstance(v, list) else v for k, v in given.items() if v is not None}
-        )
-
-    sections = {name: build(section) for name, section in SECTIONS.items()}
-    return Call(arguments.input_dir, arguments.output_dir, **sections)
+    given = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in vars(arguments).items()
+        if value is not None and value is not False
+    }
+    sections = {
+        name: kind(**{item.name: given[item.name] for item in fields(kind) if item.name in given})
+        for name, kind in SECTIONS.items()
+    }
+    return Call(arguments.input_dir, arguments.output_dir, typed=frozenset(given), **sections)

@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.basics.files import file_digest
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.duplicates import without_duplicates
+from bids_hopf.cohort.method import common_method
 from bids_hopf.cohort.session_order import in_time_order
+from bids_hopf.cohort.stored_options import require_as_processed
 from bids_hopf.cohort.where import where
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.index import require_one_version, selector
@@ -20,11 +20,6 @@ from bids_hopf.store import layout
 from bids_hopf.store.ownership import check_output, is_our_output
 from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.store.summaries.common import LeftOut, Notes
-
-_REMEDIES = {
-    "hopf_band": "the same --hopf-band and --input-band",
-    "atlas_release": "the same atlas",
-}
 
 
 def assemble(call: Call, several_tasks: bool = False) -> Cohort:
@@ -51,25 +46,16 @@ def assemble(call: Call, several_tasks: bool = False) -> Cohort:
             "into it first."
         )
     links = {name: layout.linked_dataset(output_dir, name) for name in ("source", "raw")}
-    roots = [
-        call.input_dir,
-        call.inputs.raw_dataset,
-        raw_dataset_around(call.input_dir),
-        *links.values(),
-    ]
-    phenotypes = Phenotypes(
-        [root for root in dict.fromkeys(roots) if root],
-        call.group.participants_file,
-        sorted({record.participant_id for record in found}),
-    )
+    phenotypes = _phenotypes(call, links, found)
     notes = Notes(warnings=phenotypes.notes)  # which grow as columns are read
     atlas = layout.read_atlas(output_dir, included[0].atlas)
     cohort = where(Cohort(tuple(included), atlas, phenotypes, notes=notes), call.group.where)
+    require_as_processed(call, cohort.records)
     require_one_version(cohort.entities, output_dir)
     if not several_tasks:
         cohort.require_one_task()
     ordered, unordered = in_time_order(list(cohort.records), phenotypes)
-    method = _common_method(ordered, atlas)
+    method = common_method(ordered, atlas)
     cohort = replace(cohort, records=tuple(ordered), method=method, unordered=tuple(unordered))
     cohort.notes.left_out.extend(
         LeftOut(run=record.name, reason=f"{record.status}: {record.reason}")
@@ -82,6 +68,13 @@ def assemble(call: Call, several_tasks: bool = False) -> Cohort:
     cohort = without_duplicates(cohort, call.normative.group_column)
     _compare_with_table(cohort, {record.participant_id for record in records}, call)
     return cohort
+
+
+def _phenotypes(call: Call, links: dict[str, Path | None], records: list[Record]) -> Phenotypes:
+    near = [call.input_dir, call.inputs.raw_dataset, raw_dataset_around(call.input_dir)]
+    roots = [root for root in dict.fromkeys([*near, *links.values()]) if root]
+    participants = sorted({record.participant_id for record in records})
+    return Phenotypes(roots, call.group.participants_file, participants)
 
 
 def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
@@ -101,36 +94,14 @@ def _of_one_atlas(records: list[Record], call: Call) -> list[Record]:
     return records
 
 
-def _common_method(records: list[Record], atlas: Atlas) -> dict[str, Any]:
-    method: dict[str, Any] = {"atlas_release": atlas.release}
-    examples = {"atlas_release": "the atlas now in OUTPUT"}
-    for record in records:
-        for key, value in record.method.items():
-            if method.get(key) is None:
-                method[key], examples[key] = value, record.name
-            if value is not None and value != method[key]:
-                raise InputError(
-                    f"{record.root} holds runs that cannot be pooled: their "
-                    f"{key.replace('_', ' ')} is {method[key]} in {examples[key]}, and {value} in "
-                    f"{record.name}. Run the participant level again for everyone, with "
-                    f"{_REMEDIES.get(key, 'the same options')}."
-                )
-    return method
-
-
 def _without_stale(cohort: Cohort, links: dict[str, Path | None]) -> Cohort:
     """Inputs that are out of reach cannot be checked. One that has changed stops the analysis."""
     gone = []
     for record in cohort.records:
-        if not all(
-            record.is_done(name, step["fingerprint"]) for name, step in record.steps.items()
-        ):
-            raise InputError(
-                f"Files of {record.name} in {record.root} were changed or removed. Run the "
-                "participant level again."
-            )
+        record.require_whole()
         for uri, digest in record.inputs.items():
-            scheme, dataset, relative = [*uri.split(":", 2), ""][:3]
+            scheme, _, location = uri.partition(":")
+            dataset, _, relative = location.partition(":")
             if scheme != "bids" or not (root := links.get(dataset)):
                 continue
             if not (root / relative).exists():

@@ -1,1 +1,1 @@
-"""Graph classifiers, their cross-validation and their saliency."""
+"""Graph decoders of classes and of continuous targets, their cross-validation and saliency."""

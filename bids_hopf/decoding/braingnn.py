@@ -5,6 +5,8 @@
 ``e`` are the positive partial correlations, scaled to sum to 1 at each node.
 """
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch_geometric.nn import MLP
@@ -12,7 +14,8 @@ from torch_geometric.nn.inits import glorot
 
 from bids_hopf.decoding.pooling import Pooled, TopKPooling
 
-_COMMUNITIES, _WIDTH = 8, 32
+_COMMUNITIES, _WIDTH, _HEAD_WIDTH = 8, 32, 32
+_KEPT_SHARES = (0.5, 0.25)  # of all regions, after each block
 
 
 class RegionConvolution(nn.Module):
@@ -33,15 +36,16 @@ class RegionConvolution(nn.Module):
 
 
 class BrainGnn(nn.Module):
-    def __init__(self, n_regions: int, n_features: int, n_classes: int, dropout: float) -> None:
+    def __init__(self, n_regions: int, n_features: int, n_outputs: int, dropout: float) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList(
             RegionConvolution(n_regions, n) for n in (n_features, _WIDTH)
         )
         self.poolings = nn.ModuleList(
-            TopKPooling(_WIDTH, -(-n_regions // share), standardise=True) for share in (2, 4)
+            TopKPooling(_WIDTH, math.ceil(share * n_regions), standardise=True)
+            for share in _KEPT_SHARES
         )
-        self.head = MLP([4 * _WIDTH, 32, n_classes], dropout=dropout, act_first=True)
+        self.head = MLP([4 * _WIDTH, _HEAD_WIDTH, n_outputs], dropout=dropout, act_first=True)
 
     def forward(self, x: Tensor, edges: Tensor) -> tuple[Tensor, list[Pooled]]:
         positive, present, blocks = edges.relu(), torch.ones_like(x[..., 0]), []

@@ -1,11 +1,15 @@
 """The published decoder: one attention layer, top-k pooling, max and mean readout, an MLP."""
 
+import math
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torch_geometric.nn import MLP, DenseGATConv
 
-from bids_hopf.decoding.pooling import Pooled, TopKPooling
+from bids_hopf.decoding.pooling import BARRED, Pooled, TopKPooling
+
+_WIDTH, _HEAD_WIDTHS = 32, (32, 8)  # as published
 
 
 class Attention(DenseGATConv):
@@ -18,7 +22,8 @@ class Attention(DenseGATConv):
         projected = self.lin(x)
         source, target = (projected @ end.flatten() for end in (self.att_src, self.att_dst))
         logit = functional.leaky_relu(source[:, None] + target[..., None], self.negative_slope)
-        closed = edges.sign().abs_().sub_(1).mul_(1e9)
+        # 0 on an edge and -BARRED off it; in place, as this is the layer's largest array.
+        closed = edges.sign().abs_().sub_(1).mul_(BARRED)
         closed.diagonal(dim1=1, dim2=2).zero_()
         return (logit + closed).softmax(2) @ projected + self.bias
 
@@ -26,11 +31,11 @@ class Attention(DenseGATConv):
 class Gat(nn.Module):
     """4,746 parameters with 68 regions and two classes."""
 
-    def __init__(self, n_regions: int, n_features: int, n_classes: int, dropout: float) -> None:
+    def __init__(self, n_regions: int, n_features: int, n_outputs: int, dropout: float) -> None:
         super().__init__()
-        self.convolution = Attention(n_features, 32)
-        self.pooling = TopKPooling(32, -(-n_regions // 2), standardise=False)
-        self.head = MLP([64, 32, 8, n_classes], dropout=dropout, act_first=True)
+        self.convolution = Attention(n_features, _WIDTH)
+        self.pooling = TopKPooling(_WIDTH, math.ceil(n_regions / 2), standardise=False)
+        self.head = MLP([2 * _WIDTH, *_HEAD_WIDTHS, n_outputs], dropout=dropout, act_first=True)
 
     def forward(self, x: Tensor, edges: Tensor) -> tuple[Tensor, list[Pooled]]:
         pooled = self.pooling(self.convolution(x, edges), torch.ones_like(x[..., 0]))

@@ -9,6 +9,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+BARRED = 1e9  # taken from a logit, so that it never wins a maximum or a softmax
+_TINY_VARIANCE = 1e-8
+
 
 @dataclass(frozen=True)
 class Pooled:
@@ -20,7 +23,7 @@ class Pooled:
 
     def readout(self) -> Tensor:
         """Max and mean over the kept nodes."""
-        highest = (self.x + 1e9 * (self.kept - 1)[..., None]).amax(1)
+        highest = (self.x - BARRED * (1 - self.kept)[..., None]).amax(1)
         return torch.cat([highest, self.x.sum(1) / self.kept.sum(1, keepdim=True)], 1)
 
 
@@ -37,15 +40,15 @@ class TopKPooling(nn.Module):
         if self.standardise:
             share = offered / offered.sum(1, keepdim=True)
             logit = logit - (logit * share).sum(1, keepdim=True)
-            logit = logit / ((logit.square() * share).sum(1, keepdim=True) + 1e-8).sqrt()
-        best = (logit.detach() + 1e9 * (offered - 1)).topk(self.n_kept, sorted=False).indices
+            logit = logit / ((logit.square() * share).sum(1, keepdim=True) + _TINY_VARIANCE).sqrt()
+        best = (logit.detach() - BARRED * (1 - offered)).topk(self.n_kept, sorted=False).indices
         kept = torch.zeros_like(logit).scatter_(1, best, 1.0)
-        return Pooled(
-            x * (logit.sigmoid() * kept)[..., None], logit, kept, offered, self.projection
-        )
+        gated = x * (logit.sigmoid() * kept)[..., None]
+        return Pooled(x=gated, logit=logit, kept=kept, offered=offered, projection=self.projection)
 
 
 def unit_loss(pooled: Pooled) -> Tensor:
+    """Keeps the projection at length 1, since the scores do not depend on its length."""
     return (pooled.projection.norm() - 1).square()
 
 

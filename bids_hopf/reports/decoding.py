@@ -1,108 +1,152 @@
 """The decoding report."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_hopf.basics.files import read_json
 from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels, short
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.statistics.classification import balanced_accuracy
 from bids_hopf.store.group_results import FinishedResults
 from bids_hopf.store.summaries.decoding import DecodingSummary, Histogram
 
-_MODELS = {
-    "": "Decoder",
-    "network_only_": "Network alone",
-    "baseline_": "Logistic baseline",
-    "confounds_": "Covariates alone",
-}
+_MOST_LISTED = 5000
+_TOP_REGIONS = 15
+Metrics = Mapping[str, Any]  # metrics.json
 
 
 def decoding_report(
     results: FinishedResults, brain: Brain, gallery: Gallery
 ) -> tuple[list[str], list[Section]]:
-    metrics, predictions = read_json(results.folder / "metrics.json"), results.table("predictions")
     summary = results.summary.details(DecodingSummary)
-    findings = [
-        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were "
-        "classified."
-    ]
-    sections = []
-    if "balanced_accuracy" in metrics:
-        findings = [*_findings(metrics, summary), *findings]
-        known = predictions.dropna(subset="true_class")
-        known = known[~known.in_sample] if "in_sample" in known else known
-        whom = (
-            "participants that the model never saw"
-            if summary.trained
-            else "these participants, which is fair only if the decoder was trained on others"
-        )
-        rows = [
-            (
-                name,
-                *(_with_interval(metrics, prefix + key) for key in ("balanced_accuracy", "auc")),
-            )
-            for prefix, name in _MODELS.items()
-            if f"{prefix}auc" in metrics
-        ]
-        sections.append(
-            Section(
-                "Accuracy",
-                Listing(["Model", "Balanced accuracy [95%]", "AUC [95%]"], rows),
-                gallery.add(
-                    "accuracy",
-                    _accuracy(metrics, known, results.table("subjects")),
-                    f"Accuracy on {whom}. The dotted line is chance.",
-                ),
-                gallery.add(
-                    "confusion",
-                    _confusion(metrics, known, summary.null),
-                    "Left: counts, shaded by share of the true class. Right: accuracy under "
-                    "permuted labels.",
-                ),
-                metrics["permutation_test"],
-            )
-        )
+    metrics, predictions = results.json("metrics"), results.table("predictions")
+    findings, sections = [], []
+    if "p_value" in metrics:  # else there were too few labels to judge the decoder by
+        findings = _findings(metrics, summary)
+        sections.append(_performance(results, summary, metrics, predictions, gallery))
+    findings.append(
+        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were decoded."
+    )
     if results.has("saliency"):
         sections.append(_saliency(results.table("saliency"), metrics, brain, gallery))
-    columns = [
-        name for name in predictions if not predictions[name].isna().all() and name != "session_id"
-    ]
-    sections.append(
-        Section(
-            "Predictions", Listing(columns, predictions[columns].head(5000).itertuples(index=False))
-        )
-    )
+    listed = predictions.drop(columns="session_id").dropna(axis=1, how="all").head(_MOST_LISTED)
+    sections.append(Section("Predictions", Listing(listed.columns, listed.itertuples(index=False))))
     return findings, sections
 
 
-def _with_interval(metrics: dict[str, Any], key: str) -> str:
+def _with_interval(metrics: Metrics, key: str) -> str:
     return interval(metrics[key], *metrics[f"{key}_ci"])
 
 
-def _findings(metrics: dict[str, Any], summary: DecodingSummary) -> list[str]:
-    verdict, test = "were decoded, without a test", ""
-    if (p_value := metrics["p_value"]) is not None:
-        verdict = "can be told apart" if p_value < 0.05 else "could not be told apart reliably"
-        test = f" (p = {p_value:.2g})"
+def _findings(metrics: Metrics, summary: DecodingSummary) -> list[str]:
+    p_value = metrics["p_value"]
+    test = " (no test was run)" if p_value is None else f" (p = {p_value:.2g})"
+    if p_value is None:
+        verdict = "were decoded" if summary.classes else "was predicted"
+    else:
+        done = "told apart" if summary.classes else "predicted"
+        verdict = f"can be {done}" if p_value < 0.05 else f"could not be {done} reliably"
+    if not summary.classes:
+        lines = [
+            f"The column {summary.target} {verdict}: r = {_with_interval(metrics, 'r')}{test}.",
+            f"The mean absolute error is {_with_interval(metrics, 'mae')}. Always answering the "
+            f"median would give {metrics['chance_mae']:.2f}.",
+        ]
+        if summary.trained:
+            baseline = _with_interval(metrics, "baseline_r")
+            lines.append(f"A ridge baseline on the same folds reaches r = {baseline}.")
+        return lines
     lines = [
         f"The classes {' and '.join(summary.classes)} {verdict}: balanced accuracy "
         f"{_with_interval(metrics, 'balanced_accuracy')}, where chance is "
         f"{metrics['chance']:.2f}{test}."
     ]
-    if "baseline_auc" in metrics:
+    if summary.trained:
         baseline = _with_interval(metrics, "baseline_balanced_accuracy")
         lines.append(f"A logistic baseline on the same folds reaches {baseline}.")
     pooled = _with_interval(metrics, "subject_balanced_accuracy")
     return [*lines, f"With one answer per participant and class, the decoder reaches {pooled}."]
 
 
-def _accuracy(metrics: dict[str, Any], predictions: pd.DataFrame, people: pd.DataFrame) -> Figure:
+def _performance(
+    results: FinishedResults,
+    summary: DecodingSummary,
+    metrics: Metrics,
+    predictions: pd.DataFrame,
+    gallery: Gallery,
+) -> Section:
+    known = predictions.dropna(subset="true_class" if summary.classes else "true_value")
+    known = known[~known.in_sample] if "in_sample" in known else known
+    whom = "participants that the model never saw" if summary.trained else "these participants"
+    if summary.classes:
+        columns = {"balanced_accuracy": "Balanced accuracy [95%]", "auc": "AUC [95%]"}
+        pictures = [
+            gallery.add(
+                "accuracy",
+                _accuracy(metrics, known, results.table("subjects")),
+                f"Accuracy on {whom}. The dotted line is chance.",
+            ),
+            gallery.add(
+                "confusion",
+                _confusion(metrics, known, summary.null),
+                "Left: counts, shaded by share of the true class. Right: accuracy under "
+                "permuted labels.",
+            ),
+        ]
+    else:
+        columns = {"r": "r [95%]", "mae": "Mean absolute error [95%]"}
+        caption = (
+            f"Left: predictions for {whom}; perfect ones would lie on the dotted line. Right: r "
+            "under permuted targets. Permutations stay within sites, so what site alone predicts "
+            "counts as chance."
+        )
+        pictures = [gallery.add("prediction", _prediction(known, summary), caption)]
+    models = {
+        "": "Decoder",
+        "network_only_": "Network alone",
+        "baseline_": "Logistic baseline" if summary.classes else "Ridge baseline",
+        "confounds_": "Covariates alone",
+    }
+    rows = [
+        (name, *(_with_interval(metrics, prefix + key) for key in columns))
+        for prefix, name in models.items()
+        if all(prefix + key in metrics for key in columns)
+    ]
+    listing = Listing(["Model", *columns.values()], rows)
+    return Section("Accuracy", listing, *pictures, metrics["permutation_test"])
+
+
+def _prediction(predictions: pd.DataFrame, summary: DecodingSummary) -> Figure:
+    figure, (left, right) = panels(2, 2.8, left=0.12)
+    truth = predictions.true_value
+    left.plot(truth, predictions.predicted_value, "o", color=BLUE, markersize=3, alpha=0.6)
+    ends = [truth.min(), truth.max()]
+    left.plot(ends, ends, linestyle=":", color="black", linewidth=1)
+    left.set(xlabel=f"True {short(summary.target, 30)}", ylabel="Predicted")
+    if summary.null and summary.null.observed is not None:
+        _draw_null(right, summary.null, summary.null.observed, "r, as tested")
+    else:
+        right.set_visible(False)
+    return figure
+
+
+def _draw_null(axis: Axes, null: Histogram | None, observed: float, label: str) -> None:
+    axis.set_visible(null is not None)
+    if null:
+        axis.stairs(null.counts, null.edges, fill=True, color=GREY, label="permuted")
+        axis.axvline(observed, color=BLUE, linewidth=2, label="observed")
+        axis.set(xlabel=label, ylabel="Permutations")
+        axis.legend(loc="upper left")
+
+
+def _accuracy(metrics: Metrics, predictions: pd.DataFrame, people: pd.DataFrame) -> Figure:
     folded = "fold" in predictions
-    figure, axes = panels(1 + folded, 2.6, width_ratios=[1, 2][not folded :], wspace=0.2)
+    widths = [1, 2] if folded else [1]
+    figure, axes = panels(len(widths), 2.6, width_ratios=widths, wspace=0.2)
     people = people.sort_values("accuracy")
     models = {
         "Decoder": ("predicted_class", "accuracy", "o", BLUE),
@@ -128,9 +172,7 @@ def _accuracy(metrics: dict[str, Any], predictions: pd.DataFrame, people: pd.Dat
     return figure
 
 
-def _confusion(
-    metrics: dict[str, Any], predictions: pd.DataFrame, null: Histogram | None
-) -> Figure:
+def _confusion(metrics: Metrics, predictions: pd.DataFrame, null: Histogram | None) -> Figure:
     figure, (left, right) = panels(2, 2.8, left=0.12)
     classes = metrics["classes"]
     counts = pd.crosstab(predictions.true_class, predictions.predicted_class).reindex(
@@ -150,18 +192,11 @@ def _confusion(
     for axis in (left.xaxis, left.yaxis):
         axis.set_ticks(range(len(classes)), [short(name, 12) for name in classes])
     left.set(xlabel="Predicted", ylabel="True")
-    right.set_visible(null is not None)
-    if null:
-        right.stairs(null.counts, null.edges, fill=True, color=GREY, label="permuted")
-        right.axvline(metrics["balanced_accuracy"], color=BLUE, linewidth=2, label="observed")
-        right.set(xlabel="Balanced accuracy", ylabel="Permutations")
-        right.legend(loc="upper left")
+    _draw_null(right, null, metrics["balanced_accuracy"], "Balanced accuracy")
     return figure
 
 
-def _saliency(
-    table: pd.DataFrame, metrics: dict[str, Any], brain: Brain, gallery: Gallery
-) -> Section:
+def _saliency(table: pd.DataFrame, metrics: Metrics, brain: Brain, gallery: Gallery) -> Section:
     agreement = metrics["saliency_agreement"]
     text = (
         "The folds give no usable ranking."
@@ -170,10 +205,15 @@ def _saliency(
     )
     if (metrics["p_value"] or 1) >= 0.05:
         text += " The decoder was not shown to beat chance, so do not interpret this map."
-    top = table.nsmallest(15, "rank")[["rank", "name", "network", "saliency", "saliency_sd"]]
-    figure = brain.figure({"Saliency (logits)": table.saliency.to_numpy()}, signed=True)
+    top = table.nsmallest(_TOP_REGIONS, "rank")[
+        ["rank", "name", "network", "saliency", "saliency_sd"]
+    ]
+    figure = brain.figure(
+        {"Saliency (logits)" if metrics["classes"] else "Saliency": table.saliency.to_numpy()},
+        signed=True,
+    )
     return Section(
-        "Which regions carry the difference",
+        "Which regions carry the answer",
         text + " Trust a region whose saliency is well above its SD across folds.",
         gallery.add(
             "saliency",

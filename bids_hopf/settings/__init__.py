@@ -3,8 +3,9 @@
 A field ``fd_thresh`` is the option ``--fd-thresh``. None means "decided by the input".
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from pathlib import Path
+from typing import Any
 
 from bids_hopf.settings.compare import Compare
 from bids_hopf.settings.decoding import Decoding
@@ -33,3 +34,25 @@ class Call:
     compare: Compare = Compare()
     decoding: Decoding = Decoding()
     execution: Execution = Execution()
+    typed: frozenset[str] = frozenset()  # the options that were on the command line
+
+    def changed(self) -> dict[str, Any]:
+        """The options that differ from their defaults, and their values."""
+        return {name: value for name, value, default in self._options() if value != default}
+
+    def chosen(self) -> dict[str, Any]:
+        """Those, and the ones that were typed with their default values."""
+        typed = {name: value for name, value, _ in self._options() if name in self.typed}
+        return typed | self.changed()
+
+    def _options(self) -> list[tuple[str, Any, Any]]:
+        return [
+            (item.name, getattr(getattr(self, section), item.name), item.default)
+            for section, kind in SECTIONS.items()
+            for item in fields(kind)
+        ]
+
+
+SECTIONS: dict[str, Any] = {
+    item.name: item.type for item in fields(Call) if is_dataclass(item.type)
+}

@@ -15,6 +15,12 @@ class Decoding(Checked):
     classes: tuple[str, ...] = option(
         (), "Values of the target to tell apart. Default: all.", **MANY
     )
+    target_type: str = option(
+        "auto",
+        "auto predicts a number with over eight values, and classifies anything else.",
+        choices=("auto", "classes", "continuous"),
+    )
+    measure: tuple[str, ...] = option((), "Stored measures to add to the features.", **MANY)
     window: tuple[float, float] | None = option(
         None,
         "Seconds from each onset. Default: from the onset, for twice the event's duration.",

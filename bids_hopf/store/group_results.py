@@ -1,18 +1,18 @@
 """The folder of one group analysis. Its ``summary.json`` lists our files and is finished last."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from bids_hopf.basics.files import exclusive, read_json, write_json
+from bids_hopf.basics.files import checksum, exclusive, read_json, read_own_json, write_json
 from bids_hopf.basics.tables import MISSING, as_written, column_key
 from bids_hopf.errors import InputError
 from bids_hopf.store.columns import Glossary
-from bids_hopf.store.layout import SUMMARY, write_described
+from bids_hopf.store.layout import SUMMARY, sidecar_of, write_described
 from bids_hopf.store.ownership import FORMAT_VERSION
 from bids_hopf.store.summaries.common import Header, Notes, Summary
 from bids_hopf.store.summaries.stored import Stored
@@ -53,7 +53,9 @@ class AnalysisFolder:
             raise InputError(
                 f"--analysis-name {self.name!r}: use letters, digits, - and _, and not `encoders`."
             )
-        if any(self.folder.glob("[!.]*")) and not (self.folder / SUMMARY).exists():
+        if any(self.folder.glob("[!.]*")) and not (
+            (self.folder / SUMMARY).exists() or self._earlier_files()
+        ):
             raise InputError(
                 f"{self.folder} holds files that we did not write. Choose another --analysis-name."
             )
@@ -62,6 +64,22 @@ class AnalysisFolder:
         """The path of a file about to be written."""
         self._claimed.append(self.folder / name)
         return self._claimed[-1]
+
+    @property
+    def _source(self) -> str:
+        return f"bids::group/{self.name}/{SUMMARY}"
+
+    def _earlier_files(self) -> list[str]:
+        """Without a readable summary, the tables whose sidecars say that they came from it."""
+        with suppress(InputError):
+            if isinstance(files := read_json(self.folder / SUMMARY).get("Files"), list):
+                return files
+        found = []
+        for table in self.folder.glob("*.tsv"):
+            with suppress(InputError):
+                if read_json(sidecar_of(table)).get("Sources") == [self._source]:
+                    found += [table.name, sidecar_of(table).name]
+        return found
 
     def _locked(self) -> AbstractContextManager[None]:
         folders = (self.folder / name for name in _SUBFOLDERS)
@@ -97,19 +115,15 @@ class GroupResults(AnalysisFolder):
                 if ".." not in stale and not Path(stale).is_absolute():
                     (self.folder / stale).unlink(missing_ok=True)
             content = self.header.to_stored() | self.notes.to_stored() | summary.to_stored()
+            tables = sorted(name for name in files if name.endswith(".tsv"))
+            content["Checksums"] = {name: checksum(self.folder / name) for name in tables}
             self._write_summary(content, files, complete=True)
-
-    def _earlier_files(self) -> list[str]:
-        try:
-            return list(read_json(self.folder / SUMMARY).get("Files", []))
-        except InputError:  # absent or damaged
-            return []
 
     def write_table(self, table: ResultTable) -> None:
         columns = {str(column): table.rows[column].tolist() for column in table.rows}
         about = {
             "Description": table.description,
-            "Sources": [f"bids::group/{self.name}/{SUMMARY}"],
+            "Sources": [self._source],
             "Settings": self.header.settings,
         }
         path = self.folder / f"{table.name}.tsv"
@@ -129,7 +143,8 @@ class FinishedResults(AnalysisFolder):
         summary = Summary.read(self.folder / SUMMARY)
         if summary is None:
             raise InputError(
-                f"{self.folder} holds no finished analysis. Run the group level first."
+                f"{self.folder} holds no finished analysis, or its {SUMMARY} is damaged. Run the "
+                "group level without --reports-only."
             )
         return summary
 
@@ -145,8 +160,20 @@ class FinishedResults(AnalysisFolder):
     def has(self, name: str) -> bool:
         return f"{name}.tsv" in self.summary.files
 
+    def _path(self, name: str) -> Path:
+        """One of the analysis's files, as it was written."""
+        path, written = self.folder / name, self.summary.stored.get("Checksums", {})
+        if not path.is_file() or not path.stat().st_size:
+            raise InputError(f"{path} is missing or empty. Run the group level again.")
+        if name in written and written[name] != checksum(path):
+            raise InputError(f"{path} was changed or is damaged. Run the group level again.")
+        return path
+
+    def json(self, name: str) -> dict[str, Any]:
+        return read_own_json(self._path(f"{name}.json"), "Run the group level again.")
+
     def table(self, name: str) -> pd.DataFrame:
-        path, as_text = self.folder / f"{name}.tsv", dict.fromkeys(_TEXT, str)
+        path, as_text = self._path(f"{name}.tsv"), dict.fromkeys(_TEXT, str)
         table = pd.read_csv(
             path, sep="\t", dtype=as_text, na_values=[MISSING], keep_default_na=False
         )

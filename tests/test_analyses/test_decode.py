@@ -1,7 +1,9 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 from studies import (
     add_series,
     case_control,
@@ -103,7 +105,7 @@ def test_whole_runs_are_labelled_from_any_table(tmp_path, table):
         for session, (name, state) in enumerate(zip(runs, states, strict=True), 1):
             series = rng.standard_normal((150, 10))
             series[:, :6] += (state == "patient") * rng.standard_normal((150, 1))
-            add_series(root, name, series)
+            add_series(root, name, lfilter([1], [1, -0.5], series, axis=0))
             if table == "scans":
                 write(
                     func(root, name).parent / f"{row.participant_id}_ses-{session}_scans.tsv",
@@ -130,6 +132,52 @@ def test_whole_runs_are_labelled_from_any_table(tmp_path, table):
     )
     assert found["n_windows"] == 24
     assert found["balanced_accuracy"] > 0.9 > found["confounds_balanced_accuracy"]
+
+
+def aged_study(root, prefix="", unit=1):
+    """The first four regions share more signal with age."""
+    rng, ages = np.random.default_rng(0), np.arange(20.0, 68, 3)
+    names = [f"sub-{prefix}{number}" for number in range(len(ages))]
+    series_atlas(root, 8)
+    for name, age in zip(names, ages, strict=True):
+        series = lfilter([1], [1, -0.5], rng.standard_normal((200, 9)), axis=0)
+        series[:, :4] += (age - 20) / 40 * series[:, 8:]
+        add_series(root, f"{name}_task-rest", unit * series[:, :8])
+    write(root / "participants.tsv", {"participant_id": names, "age": ages})
+    participant(root, root.with_name(f"{root.name}-out"))
+    return root, root.with_name(f"{root.name}-out")
+
+
+def test_a_continuous_target_is_predicted_and_a_copy_of_its_model_knows_its_runs(tmp_path):
+    paths = aged_study(tmp_path / "first", "secret")
+    options = ("--target", "age", "--measure", "a", "plv")
+    folder = group(*paths, *DECODE, *options, report=True)
+    found, table = metrics(folder), read(folder / "predictions.tsv")
+    for prefix, answers in (("", table.predicted_value), ("baseline_", table.baseline_value)):
+        assert found[f"{prefix}r"] == pytest.approx(answers.corr(table.true_value), abs=1e-5)
+        assert found[f"{prefix}mae"] == pytest.approx(abs(answers - table.true_value).mean(), 1e-4)
+    assert found["r"] > 0.7 and found["p_value"] < 0.01 and found["mae"] < 0.7 * found["chance_mae"]
+    assert set(read(folder / "saliency.tsv").nsmallest(4, "rank").name) == {"r0", "r1", "r2", "r3"}
+    assert "age can be predicted" in (folder / "report.html").read_text()
+
+    copy = shutil.copytree(folder / "model", tmp_path / "copy")
+    assert "secret" not in (copy / "model.json").read_text()
+    renamed = aged_study(tmp_path / "second", unit=30)
+    applied = group(*renamed, *DECODE, "--model", copy, report=True)
+    assert read(applied / "predictions.tsv").in_sample.all() and "r" not in metrics(applied)
+    with pytest.raises(InputError, match="trained with --decoder gat"):
+        group(*renamed, *DECODE, "--model", copy, "--decoder", "braingnn")
+    with pytest.raises(InputError, match="Drop --window"):
+        group(*paths, *DECODE, "--target", "age", "--window", 0, 30)
+    with pytest.raises(InputError, match="was run with --target age"):
+        group(*paths, *DECODE, "--target", "sex", "--reports-only", report=True)
+
+    before = (folder / "predictions.tsv").read_bytes()
+    for name in ("predictions.tsv", "summary.json"):
+        (folder / name).write_bytes((folder / name).read_bytes()[:300])
+        with pytest.raises(InputError, match=f"{name} .*damaged"):
+            group(*paths, *DECODE, "--reports-only", report=True)
+    assert (group(*paths, *DECODE, *options) / "predictions.tsv").read_bytes() == before
 
 
 @pytest.mark.parametrize("version", ["0.5", "0.6"])

@@ -1,15 +1,15 @@
 import numpy as np
 import pytest
 import torch
-from cohorts import windows_of
+from cohorts import TRAINING, windows_of
 from sklearn.linear_model import LogisticRegression
 from torch_geometric.nn import GATConv
 
 from bids_hopf.decoding import baseline, pooling
 from bids_hopf.decoding.braingnn import RegionConvolution
-from bids_hopf.decoding.classifier import Classifier, linear_features
 from bids_hopf.decoding.gat import Attention, Gat
 from bids_hopf.decoding.graphs import Window
+from bids_hopf.decoding.saved import load_decoder, save_decoder
 from bids_hopf.decoding.validation import cross_validate, fit_decoder
 from bids_hopf.settings import Decoding
 from bids_hopf.statistics.classification import balanced_accuracy
@@ -83,7 +83,7 @@ def test_the_baseline_is_scikit_learns_logistic_regression(monkeypatch):
     monkeypatch.setattr(baseline, "_STRENGTHS", (10.0,) * 3)
     rng = np.random.default_rng(0)
     x, labels = rng.standard_normal((30, 80)), np.arange(30) % 2
-    ours = baseline.fit_linear([x], labels, np.arange(30).astype(str), 0).logits([x])
+    ours = baseline.fit_linear([x], labels, np.arange(30).astype(str), 0).predict([x])
     scaled = (x - x.mean(0)) / x.std(0) / np.sqrt(80)
     np.testing.assert_allclose(
         ours[:, 1] - ours[:, 0],
@@ -99,7 +99,7 @@ def test_a_planted_difference_is_decoded_and_located(decoder, classes):
         graphs, cases, Decoding(decoder=decoder, folds=3, decoder_epochs=12), CPU, 0
     )
     for name in ("decoder", "network", "baseline"):
-        assert balanced_accuracy(cases.label, held_out.logits[name].argmax(1)) > 0.85
+        assert balanced_accuracy(cases.target, held_out.outputs[name].argmax(1)) > 0.85
     assert set(np.argsort(-held_out.saliency.mean(0))[: 2 * classes]) == set(range(2 * classes))
 
 
@@ -109,11 +109,11 @@ def test_signatures_and_voxel_draws_alone_give_chance(recipe):
     held_out = cross_validate(
         graphs, cases, Decoding(recipe=recipe, folds=4, decoder_epochs=4), CPU, 0
     )
-    assert len(held_out.logits["decoder"]) == 240
+    assert len(held_out.outputs["decoder"]) == 240
     assert all(
         np.ptp(held_out.fold[cases.participant == name]) == 0 for name in set(cases.participant)
     )
-    assert balanced_accuracy(cases.label, held_out.logits["decoder"].argmax(1)) == pytest.approx(
+    assert balanced_accuracy(cases.target, held_out.outputs["decoder"].argmax(1)) == pytest.approx(
         0.5, abs=0.12
     )
 
@@ -122,14 +122,13 @@ def test_held_out_windows_change_no_weight_and_a_saved_decoder_is_the_same(tmp_p
     (graphs, cases), train, test = windows_of(people=6), np.arange(48), np.arange(48, 72)
     first, linear = fit_decoder(graphs, cases, train, Decoding(decoder_epochs=3), CPU, 0)
     np.testing.assert_allclose(
-        first.predict(graphs, test)["linear"],
-        linear.logits(linear_features(graphs, test)),
+        first.predict(graphs, test).linear,
+        linear.predict(graphs.flat(test)),
         atol=1e-4,
     )
     graphs.response[test] *= 5
-    cases.label[test] = 1 - cases.label[test]
-    fit_decoder(graphs, cases, train, Decoding(decoder_epochs=3), CPU, 0)[0].save(tmp_path, {})
-    second = Classifier.load(tmp_path, CPU)[0]
-    assert np.array_equal(
-        first.predict(graphs, test)["logits"], second.predict(graphs, test)["logits"]
-    )
+    cases.target[test] = 1 - cases.target[test]
+    again, _ = fit_decoder(graphs, cases, train, Decoding(decoder_epochs=3), CPU, 0)
+    save_decoder(tmp_path, again, TRAINING)
+    second = load_decoder(tmp_path, CPU)[0]
+    assert np.array_equal(first.predict(graphs, test).whole, second.predict(graphs, test).whole)

@@ -1,245 +1,229 @@
-"""The decoding analysis: cross-validate a classifier or apply a saved one, test, write."""
+"""The decoding analysis: cross-validate a decoder or apply a saved one, test, write."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from bids_hopf.analyses import saved_model
-from bids_hopf.analyses.decode import metrics as decode_metrics
-from bids_hopf.analyses.decode.windows import Labelled, build_graphs, read_labels, shared_regions
-from bids_hopf.analyses.maps import write_maps
-from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.analyses.decode import metrics
+from bids_hopf.analyses.decode.results import Decoded, write_decoded
+from bids_hopf.analyses.decode.targets import UNKNOWN_CLASS, Target, choose_target, read_labels
+from bids_hopf.analyses.decode.windows import Cutting, build_graphs, shared_regions, stored_measures
 from bids_hopf.basics.devices import choose_device
-from bids_hopf.basics.files import write_json
-from bids_hopf.basics.model_files import MODEL_FILES
 from bids_hopf.basics.progress import progress
-from bids_hopf.basics.tables import same_label
+from bids_hopf.basics.tables import column_key, same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.confounding import warn_of_confounds
-from bids_hopf.cohort.covariates import Covariates, collect
+from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.defaults import choose_covariates
-from bids_hopf.decoding.classifier import Classifier
-from bids_hopf.decoding.validation import Cases, HeldOut, cross_validate, fit_decoder, folds_of
+from bids_hopf.decoding.decoder import Decoder
+from bids_hopf.decoding.graphs import Graphs
+from bids_hopf.decoding.saved import Training, load_decoder
+from bids_hopf.decoding.validation import Cases, cross_validate, fit_decoder, folds_of
 from bids_hopf.errors import InputError, some
 from bids_hopf.settings import Call
+from bids_hopf.settings.usage import require_as_trained
 from bids_hopf.statistics.design import Design
-from bids_hopf.store.group_results import GroupResults, ResultTable
-from bids_hopf.store.summaries.decoding import DecoderSummary, DecodingSummary
+from bids_hopf.store.group_results import GroupResults
 
-_MOST_CLASSES = 20
+_SHAPES_SERIES = ("atlas_release", "denoising", "fd_thresh")
+_FEWEST_FOR_R = 4  # people; with fewer, no permutation of them is under 0.05
 
 
 def run_decoding(call: Call, cohort: Cohort, results: GroupResults) -> None:
-    if call.group.model:
-        return _apply_saved(call, cohort, results)
-    settings = call.decoding
-    seed = call.execution.random_seed
+    decoded = _apply_saved(call, cohort) if call.group.model else _train(call, cohort)
+    if decoded:
+        write_decoded(results, cohort.atlas, decoded)
+
+
+def _train(call: Call, cohort: Cohort) -> Decoded | None:
+    """None in a dry run."""
+    settings, seed = call.decoding, call.execution.random_seed
     device = choose_device(call.group.device)
     if not settings.target:
-        raise InputError("--analysis decode needs --target, the column that holds the classes.")
+        raise InputError("--analysis decode needs --target, the column to predict.")
+    adjusted = (*call.group.covariates, call.group.site_column or "")
+    if column_key(settings.target) in map(column_key, adjusted):
+        raise InputError(f"{settings.target} is the target, so it cannot also be a covariate.")
+    cohort, cutting = _plan(call, cohort, settings.target)
     cohort, covariates = choose_covariates(cohort, call.group, exclude=[settings.target])
-    labelled = read_labels(cohort, settings.target)
-    classes = _classes(labelled, call)
-    wanted = set(map(same_label, classes))
-    used = [
-        any(same_label(e.label or "") in wanted for e in labelled.events[r.name])
-        for r in cohort.records
-    ]
-    cohort = cohort.without(
-        [None if use else f"They have no {settings.target} among the classes." for use in used]
-    )
-    cohort, regions = shared_regions(cohort, None)
-    cohort, covariates = collect(cohort, covariates.names, covariates.site_column)
-    graphs, rows = build_graphs(cohort, labelled, classes, regions, settings, training=True)
-    if absent := set(range(len(classes))) - set(rows.label):
+    graphs, rows = build_graphs(cohort, cutting)
+    classes = cutting.target.classes
+    if absent := [name for code, name in enumerate(classes) if code not in set(rows.target)]:
         raise InputError(
-            f"No usable window is left of {some(classes[i] for i in absent)}. Change --classes or "
-            "--window."
+            f"No usable window is left of {some(absent)}. Change --classes or --window."
         )
     cases = _cases(rows, covariates)
     n_folds = len(set(folds_of(cases, settings.folds, seed)))
-    if not labelled.timed:
-        groups = [classes[label] for label in rows.label]
+    if classes and not cutting.labelled.timed:
+        groups = [classes[code] for code in rows.target]
         warn_of_confounds(cohort, groups, classes[0], covariates.site_column)
     if call.execution.dry_run:
-        return print(
-            f"would decode {some(classes)} from {len(rows)} graphs of "
+        print(
+            f"would decode {some(classes) or settings.target} from {len(rows)} graphs of "
             f"{len(set(cases.participant))} participants"
         )
+        return None
 
     with progress("Training decoders", n_folds + 1) as advance:
         held_out = cross_validate(graphs, cases, settings, device, seed, advance)
-        final, _ = fit_decoder(graphs, cases, np.arange(len(rows)), settings, device, seed)
-    metrics = decode_metrics.summarise(cases, held_out.logits, seed)
-    metrics |= decode_metrics.permutation_test(
-        call, graphs, cases, rows, held_out.logits["decoder"], device
+        model, _ = fit_decoder(graphs, cases, np.arange(len(rows)), settings, device, seed)
+    performance = metrics.performance_of(cases, held_out.outputs, seed, cross_validated=True)
+    metrics.warn_of_simpler_models(cohort, performance)
+    used = [cohort.records[position] for position in rows.record.unique()]
+    training = Training(
+        target=settings.target,
+        classes=classes,
+        timed=cutting.labelled.timed,
+        window_s=settings.window,
+        regions=cutting.regions,
+        measures=tuple(measure.name for measure in cutting.measures),
+        method=cohort.method,
+        trs_s=tuple(saved_model.acquisition(used)["trs"]),
+        marks=tuple(saved_model.marks_of(cohort, used)),
     )
-    metrics["saliency_agreement"] = decode_metrics.agreement(held_out.saliency)
-    decode_metrics.warn(cohort, metrics)
-    trained = {
-        "method": cohort.method,
-        "classes": classes,
-        "regions": regions,
-        "timed": labelled.timed,
-    }
-    trained |= {"target": settings.target, "window": settings.window}
-    trained["trs"] = saved_model.acquisition(cohort.records)["trs"]
-    trained["trained_on"] = saved_model.marks_of(
-        cohort, (cohort.records[i] for i in set(rows.record))
+    return Decoded(
+        model=model,
+        training=training,
+        rows=rows.assign(fold=held_out.fold + 1),
+        scored=np.ones(len(rows), dtype=bool),
+        outputs=held_out.outputs,
+        performance=performance,
+        test=metrics.held_out_test(call, graphs, cases, rows, held_out, device),
+        held_out=held_out,
+        covariates=tuple(covariates.names),
+        n_draws=graphs.n_draws,
     )
-    summary = replace(
-        _summary(final, trained, metrics),
-        trained=True,
-        covariates=covariates.names,
-        draws=graphs.edges.shape[1] - 1,
+
+
+def _plan(call: Call, cohort: Cohort, column: str) -> tuple[Cohort, Cutting]:
+    """The runs to train on, and how to cut them."""
+    settings, labelled = call.decoding, read_labels(cohort, column)
+    if settings.window and not labelled.timed:
+        raise InputError(f"{column} labels whole runs, and not events. Drop --window.")
+    if settings.measure and labelled.timed:
+        raise InputError(f"{column} labels events, and measures are of whole runs. Drop --measure.")
+    target = choose_target(cohort, labelled, settings)
+    reason = f"They have no {column}{' among the classes' if target.classes else ''}."
+    labels = ([event.label for event in labelled.events[one.name]] for one in cohort.records)
+    cohort = cohort.without([None if any(map(target.knows, own)) else reason for own in labels])
+    measures = stored_measures(cohort, settings.measure)
+    cohort, regions = shared_regions(cohort, measures, required=None)
+    return cohort, Cutting(
+        labelled=labelled,
+        target=target,
+        regions=regions,
+        window_s=settings.window,
+        measures=measures,
+        training=True,
     )
-    with results.writing(summary):
-        _write_predictions(
-            results, rows.assign(fold=held_out.fold + 1), held_out.logits, trained, metrics
-        )
-        _write_saliency(results, cohort, held_out, regions)
-        _write_model(results, final, trained)
 
 
-def _classes(labelled: Labelled, call: Call) -> list[str]:
-    found, asked = {same_label(name): name for name in labelled.labels}, call.decoding.classes
-    classes = list(dict.fromkeys(found.get(same_label(name), "") for name in asked or found))
-    if "" in classes or not 2 <= len(classes) <= _MOST_CLASSES:
-        raise InputError(
-            f"The column {call.decoding.target} has the values {some(found.values(), 10)}. "
-            f"Name 2 to {_MOST_CLASSES} of them with --classes."
-        )
-    return classes
+def _cases(rows: pd.DataFrame, covariates: Covariates) -> Cases:
+    design, record = Design.fit(covariates.values, covariates.sites), rows.record.to_numpy()
+    confounds = design.predictors(covariates.values, covariates.sites)[record]
+    return Cases(
+        target=rows.target.to_numpy(),
+        participant=rows.participant_id.to_numpy(dtype=str),
+        site=design.site_codes(covariates.sites)[record],
+        confounds=confounds if confounds.size else None,
+    )
 
 
-def _cases(rows: pd.DataFrame, covariates: Covariates | None) -> Cases:
-    sites, confounds = np.full(len(rows), ""), None
-    if covariates:
-        sites = np.array([covariates.sites[i] or "" for i in rows.record])
-        design = Design.fit(covariates.values, covariates.sites)
-        if design.names or design.sites:
-            confounds = design.predictors(covariates.values, covariates.sites)[rows.record]
-    return Cases(rows.label.to_numpy(), rows.participant_id.to_numpy(dtype=str), sites, confounds)
-
-
-def _apply_saved(call: Call, cohort: Cohort, results: GroupResults) -> None:
+def _apply_saved(call: Call, cohort: Cohort) -> Decoded | None:
+    """None in a dry run."""
     folder = call.group.model
     assert folder
-    model, trained = Classifier.load(folder, choose_device(call.group.device))
-    saved_model.check_method(
-        cohort, trained["method"], ("atlas_release", "denoising", "fd_thresh"), folder
+    model, training = load_decoder(folder, choose_device(call.group.device))
+    _check_saved(call, cohort, model, training)
+    column = call.decoding.target or training.target
+    labelled = read_labels(cohort, column, training.timed)
+    if column != training.target and not labelled.cells:
+        raise InputError(f"No table gives these runs a {column}. Correct or drop --target.")
+    measures = stored_measures(cohort, training.measures)
+    cohort, regions = shared_regions(cohort, measures, training.regions)
+    sites_only = replace(call.group, no_motion_covariate=True)
+    cohort, covariates = choose_covariates(cohort, sites_only, exclude=[column, "tr"])
+    target = Target.of_classes(training.classes)
+    if not training.classes:
+        target = Target.of_numbers(cohort, column, labelled)
+    cutting = Cutting(
+        labelled=labelled,
+        target=target,
+        regions=regions,
+        window_s=training.window_s,
+        measures=measures,
+        training=False,
     )
-    saved_model.warn_of_other_acquisition(cohort, trained, "train on runs like these")
-    settings = replace(call.decoding, window=trained["window"])
-    if call.decoding.window and list(call.decoding.window) != trained["window"]:
-        raise InputError(f"The model in {folder} was trained on other windows. Drop --window.")
-    labelled = read_labels(cohort, settings.target or trained["target"], trained["timed"])
-    cohort, regions = shared_regions(cohort, trained["regions"])
-    graphs, rows = build_graphs(
-        cohort, labelled, trained["classes"], regions, settings, training=False
-    )
+    graphs, rows = build_graphs(cohort, cutting)
     if call.execution.dry_run:
-        return print(f"would classify {len(rows)} graphs")
-    logits = model.predict(graphs, np.arange(len(rows)))["logits"]
-    trained["trained_on"] = saved_model.known_marks(folder, trained.get("trained_on", []))
-    seen = saved_model.people_seen(cohort, trained["trained_on"])
+        print(f"would decode {len(rows)} graphs")
+        return None
+
+    training = replace(training, marks=tuple(saved_model.known_marks(folder, training.marks)))
+    seen = _people_seen(cohort, training, model, graphs)
+    rows = rows.assign(in_sample=rows.participant_id.isin(seen))
+    labelled_rows = rows.target != UNKNOWN_CLASS if training.classes else rows.target.notna()
+    scored = (labelled_rows & ~rows.in_sample).to_numpy()
+    outputs = model.predict(graphs, np.arange(len(rows))).whole.astype(float)
+    performance = test = None
+    if _can_be_scored(rows[scored], training):
+        cases, seed = _cases(rows[scored], covariates), call.execution.random_seed
+        given = {"decoder": outputs[scored]}
+        performance = metrics.performance_of(cases, given, seed, cross_validated=False)
+        test = metrics.saved_model_test(call, cases, rows[scored], outputs[scored])
+    return Decoded(
+        model=model,
+        training=training,
+        rows=rows,
+        scored=scored,
+        outputs={"decoder": outputs},
+        performance=performance,
+        test=test,
+    )
+
+
+def _check_saved(call: Call, cohort: Cohort, model: Decoder, training: Training) -> None:
+    assert call.group.model
+    keys = list(training.method) if training.measures else _SHAPES_SERIES
+    saved_model.check_method(cohort, training.method, keys, call.group.model)
+    saved_model.warn_of_other_acquisition(
+        cohort, {"trs": training.trs_s}, "train on runs like these"
+    )
+    trained_with = {
+        "decoder": model.architecture.network,
+        "recipe": model.architecture.recipe,
+        "classes": training.classes,
+        "window": training.window_s,
+        "measure": training.measures,
+    }
+    if set(map(same_label, call.decoding.classes)) == set(map(same_label, training.classes)):
+        del trained_with["classes"]  # in whatever order
+    if call.decoding.target_type != "auto":
+        trained_with["target_type"] = "classes" if training.classes else "continuous"
+    require_as_trained(call, trained_with)
+
+
+def _people_seen(cohort: Cohort, training: Training, model: Decoder, graphs: Graphs) -> set[str]:
+    seen = saved_model.people_seen(cohort, training.marks)
+    # A decoder of format 1 has no marks, but it does hold the mean of its training graphs.
+    if model.was_centred_on(graphs):
+        seen = {record.participant_id for record in cohort.records}
     if seen:
         cohort.warn(
             f"The decoder was trained on {some(sorted(seen))}, so they count in no accuracy here. "
             "Their held-out predictions are in the original analysis."
         )
-    rows = rows.assign(in_sample=rows.participant_id.isin(seen))
-    known = ((rows.label >= 0) & ~rows.in_sample).to_numpy()
-    metrics: dict[str, Any] = {}
-    if rows.label[known].nunique() == len(trained["classes"]):
-        cases = _cases(rows[known], None)
-        metrics = decode_metrics.summarise(
-            cases, {"decoder": logits[known]}, call.execution.random_seed
+    elif not training.marks:
+        cohort.warn(
+            "This decoder is from a release that kept no marks of its training runs. Its accuracy "
+            "here holds only if none of these people trained it."
         )
-        metrics |= decode_metrics.permutation_test(
-            call, None, cases, rows[known], logits[known], None
-        )
-    with results.writing(_summary(model, trained, metrics)):
-        _write_predictions(results, rows, {"decoder": logits}, trained, metrics)
-        _write_model(results, model, trained)
+    return seen
 
 
-def _write_predictions(
-    results: GroupResults,
-    rows: pd.DataFrame,
-    logits: dict[str, Array],
-    trained: dict[str, Any],
-    metrics: dict[str, Any],
-) -> None:
-    names = np.array([*trained["classes"], None], dtype=object)
-    probability = softmax(logits["decoder"], axis=1)
-    table = rows.drop(columns=["record", "label"]).assign(
-        true_class=names[rows.label], predicted_class=names[probability.argmax(1)]
-    )
-    correct = {"accuracy": table.predicted_class == table.true_class}
-    if "baseline" in logits:
-        table["baseline_class"] = names[logits["baseline"].argmax(1)]
-        correct["baseline_accuracy"] = table.baseline_class == table.true_class
-    table = table.assign(
-        **{f"probability_{name}": p for name, p in zip(names, probability.T, strict=False)}
-    )
-    results.write_table(
-        ResultTable("predictions", table, "One row per window, or per run without events.")
-    )
-    known = (
-        pd.DataFrame(correct)
-        .astype(float)
-        .where(table.true_class.notna() & np.logical_not(table.get("in_sample", False)))
-        .groupby(table.participant_id)
-    )
-    people = known.mean().assign(n_windows=known.size()).reset_index()
-    results.write_table(ResultTable("subjects", people, "Accuracy per participant."))
-    write_json(
-        results.claim("metrics.json"),
-        metrics
-        | {"classes": trained["classes"], "n_windows": len(rows), "n_participants": len(people)},
-    )
-
-
-def _write_saliency(results: GroupResults, cohort: Cohort, held_out: HeldOut, used: Mask) -> None:
-    values = np.full((3, used.size), np.nan)
-    values[:, used] = (
-        held_out.saliency.mean(axis=0),
-        held_out.saliency.std(axis=0, ddof=1),
-        held_out.pooling,
-    )
-    regions = cohort.atlas.regions
-    table = pd.DataFrame(
-        {
-            "name": regions.names,
-            "network": regions.networks,
-            "saliency": values[0],
-            "saliency_sd": values[1],
-        }
-    )
-    table = table.assign(
-        rank=table.saliency.rank(ascending=False, method="first"), pooling_score=values[2]
-    )
-    results.write_table(ResultTable("saliency", table, "Which regions carry the difference."))
-    write_maps(results, cohort.atlas, {"saliency": values[0]}, 1)
-
-
-def _write_model(results: GroupResults, model: Classifier, trained: dict[str, Any]) -> None:
-    paths = [results.claim(f"model/{name}") for name in MODEL_FILES]
-    model.save(paths[0].parent, trained)
-
-
-def _summary(
-    model: Classifier, trained: dict[str, Any], metrics: dict[str, Any]
-) -> DecodingSummary:
-    return DecodingSummary(
-        trained=False,
-        target=trained["target"],
-        classes=trained["classes"],
-        timed=trained["timed"],
-        model=DecoderSummary(decoder=str(model.arguments[0]), recipe=str(model.arguments[1])),
-        null=metrics.pop("null", None),
-    )
+def _can_be_scored(rows: pd.DataFrame, training: Training) -> bool:
+    if training.classes:
+        return rows.target.nunique() == len(training.classes)
+    return rows.target.nunique() > 1 and rows.participant_id.nunique() >= _FEWEST_FOR_R

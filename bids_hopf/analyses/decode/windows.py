@@ -1,130 +1,142 @@
-"""Participant results and tables, cut into labelled graphs for decoding."""
+"""Participant results, cut into labelled graphs for decoding."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from bids_hopf.analyses.decode.targets import Labelled, Target
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.progress import tracked
-from bids_hopf.basics.tables import one_spelling, same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.decoding.graphs import MIN_WINDOW_FRAMES, Graphs, Window
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.events import Event, read_events
-from bids_hopf.settings import Decoding
+from bids_hopf.inputs.events import Event
+from bids_hopf.measures.measure import Measure
+from bids_hopf.measures.registry import MEASURES
 from bids_hopf.store.layout import sidecar_of
 from bids_hopf.store.records import Record
 
 
-@dataclass(frozen=True)
-class Labelled:
-    """Each run's events, or one event without a time that stands for the whole run."""
+@dataclass(frozen=True, kw_only=True)
+class Cutting:
+    """How runs become graphs. Without ``training``, events that have no label count too."""
 
-    events: dict[str, list[Event]]  # by run
-    timed: bool
+    labelled: Labelled
+    target: Target
+    regions: Mask
+    window_s: tuple[float, float] | None
+    measures: Sequence[Measure]
+    training: bool
 
-    @property
-    def labels(self) -> list[str]:
-        found = [event.label for events in self.events.values() for event in events if event.label]
-        return sorted(set(filter(None, one_spelling(found))))
 
-
-def read_labels(cohort: Cohort, target: str, timed: bool | None = None) -> Labelled:
-    """``timed`` is given by a saved model, for which labels may be absent."""
-    phenotypes, names = cohort.phenotypes, [record.name for record in cohort.records]
-    tables = [
-        None if timed is False else phenotypes.events(entities) for entities in cohort.entities
-    ]
-    if timed or any(table and table.find(target) for table in tables):
-        return Labelled(
-            {n: read_events(t, target) if t else [] for n, t in zip(names, tables, strict=True)},
-            True,
-        )
-    values = cohort.column(target)
-    if values is None and timed is None:
+def stored_measures(cohort: Cohort, names: Sequence[str]) -> list[Measure]:
+    stored = [name for name in MEASURES if any(record.has(name) for record in cohort.records)]
+    if absent := [name for name in names if name not in stored]:
         raise InputError(
-            f"No events, participants, sessions or scans table of {phenotypes.roots[0]} has the "
-            f"column {target}. Correct --target, or give the dataset that has them with "
-            "--raw-dataset."
+            f"These runs have no measure {some(absent)}; they have {some(stored, 20)}. Correct "
+            "--measure, or run the participant level so that it is stored."
         )
-    labels = values or [None] * len(names)
-    return Labelled(
-        {n: [Event(np.nan, np.nan, label)] for n, label in zip(names, labels, strict=True)}, False
-    )
+    return [MEASURES[name] for name in dict.fromkeys(names)]
 
 
-def shared_regions(cohort: Cohort, required: Mask | None) -> tuple[Cohort, Mask]:
+def shared_regions(
+    cohort: Cohort, measures: Sequence[Measure], required: Mask | None
+) -> tuple[Cohort, Mask]:
     """The regions that every graph has. Poor runs go where that saves more data than it costs."""
-    present = np.array([np.isfinite(record.parameters()[:, 0]) for record in cohort.records])
+    reason = "They were imported without series."
+    cohort = cohort.without([None if one.has("series") else reason for one in cohort.records])
+    present = np.array([_present(record, measures) for record in cohort.records])
     if required is None:
-        order = np.argsort(-present.sum(axis=1), kind="stable")
-        common = np.logical_and.accumulate(present[order])
-        required = common[np.argmax(common.sum(axis=1) * np.arange(1, len(order) + 1))]
+        fullest_first = present[np.argsort(-present.sum(axis=1), kind="stable")]
+        common = np.logical_and.accumulate(fullest_first)
+        values_kept = common.sum(axis=1) * np.arange(1, len(common) + 1)
+        required = common[np.argmax(values_kept)]
+        if required.sum() < 2:
+            raise InputError("No run has two regions with every --measure. Choose others.")
         if lost := np.flatnonzero(~required & present.any(axis=0)).tolist():
-            cohort.warn(
-                "Left out regions that some runs lack: "
-                f"{some(cohort.atlas.regions.names[i] for i in lost)}."
-            )
-    cohort = cohort.without(
-        [
-            None if row[required].all() else "They lack regions that the decoder uses."
-            for row in present
-        ]
-    )
-    return cohort, required
+            names = some(cohort.atlas.regions.names[i] for i in lost)
+            cohort.warn(f"Left out regions that some runs lack: {names}.")
+    reason = "They lack regions or measures that the decoder uses."
+    return cohort.without([None if row[required].all() else reason for row in present]), required
 
 
-def build_graphs(
-    cohort: Cohort,
-    labelled: Labelled,
-    classes: list[str],
-    regions: Mask,
-    settings: Decoding,
-    training: bool,
-) -> tuple[Graphs, pd.DataFrame]:
-    """The graphs, and a row for each. Without ``training``, unlabelled events count too."""
-    position = {same_label(name): number for number, name in enumerate(classes)}
-    augmented = training and all(record.has("draws") for record in cohort.records)
-    parts, rows, lost = [], [], 0
-    for number, record in enumerate(tracked(cohort.records, "Building graphs")):
-        events = labelled.events[record.name]
+def _present(record: Record, measures: Sequence[Measure]) -> Mask:
+    present = np.isfinite(record.parameters()[:, 0])
+    for measure in measures:
+        if not record.has(measure.name):
+            return np.zeros_like(present)
+        known = np.isfinite(record.values(measure))
+        if measure.axis == "edge":
+            np.fill_diagonal(known, True)
+            has_edges = present & (known.sum(axis=1) > 1)
+            known = has_edges & known[:, has_edges].all(axis=1)
+        present = present & known
+    return present
+
+
+def _measured(record: Record, cutting: Cutting) -> Array:
+    """``(regions, values)``: a column for a regional or global measure, and its rows for edges."""
+    regions = cutting.regions
+    columns = []
+    for measure in cutting.measures:
+        values = measure.transform(record.values(measure))
+        if measure.axis == "edge":
+            np.fill_diagonal(values, 0)
+            columns.append(values[np.ix_(regions, regions)])
+        else:
+            columns.append(np.broadcast_to(values, regions.shape)[regions, None])
+    return np.hstack(columns, dtype=np.float32)
+
+
+def build_graphs(cohort: Cohort, cutting: Cutting) -> tuple[Graphs, pd.DataFrame]:
+    """The graphs, and a row for each. ``record`` is the run's position in the cohort."""
+    target = cutting.target
+    augmented = cutting.training and all(record.has("draws") for record in cohort.records)
+    parts, rows, n_lost = [], [], 0
+    for position, record in enumerate(tracked(cohort.records, "Building graphs")):
         events = [
-            e for e in events if (same_label(e.label) in position if e.label else not training)
+            event
+            for event in cutting.labelled.events[record.name]
+            if target.knows(event.label) or not (event.label or cutting.training)
         ]
         views = record.read("series")[None]
-        views = np.concatenate([views, np.load(record.file("draws"))]) if augmented else views
-        cut = (
-            _windows(cohort, record, views[0], events, settings)
-            if labelled.timed
-            else [Window(np.flatnonzero(rows_with_data(views[0])))] * len(events)
-        )
-        lost += sum(window is None for window in cut)
-        found = [(event, window) for event, window in zip(events, cut, strict=True) if window]
-        if found:
-            parts.append(Graphs.of_run(views[:, :, regions], [window for _, window in found]))
-        keys = {
-            "record": number,
-            "participant_id": record.participant_id,
-            "session_id": record.session_id,
-            "run": record.name,
-        }
+        if augmented:
+            views = np.concatenate([views, np.load(record.file("draws"))])
+        windows = _windows(cohort, record, rows_with_data(views[0]), events, cutting)
+        usable = [(event, one) for event, one in zip(events, windows, strict=True) if one]
+        n_lost += len(events) - len(usable)
+        if not usable:
+            continue
+        graphs = Graphs.of_run(views[:, :, cutting.regions], [window for _, window in usable])
+        if cutting.measures:
+            graphs = replace(graphs, measured=_measured(record, cutting)[None])
+        parts.append(graphs)
         rows += [
-            keys | {"onset": e.onset_s, "label": position.get(same_label(e.label or ""), -1)}
-            for e, _ in found
+            {
+                "record": position,
+                "participant_id": record.participant_id,
+                "session_id": record.session_id,
+                "run": record.name,
+                "onset": event.onset_s,
+                "target": target.code(event.label),
+            }
+            for event, _ in usable
         ]
     if not parts:
         raise InputError(
-            f"No run has a usable window of {some(classes)}. A window needs {MIN_WINDOW_FRAMES} "
-            "kept frames and half of its length; for brief events, give --window START LENGTH."
+            f"No run has a usable window of {some(target.classes) or 'the target'}. A window "
+            f"needs {MIN_WINDOW_FRAMES} kept frames and half of its length; for brief events, "
+            "give --window START LENGTH."
         )
-    if lost:
+    if n_lost:
         cohort.warn(
-            f"Left out {lost} of {lost + len(rows)} windows: too little of them was kept, or they "
-            "run past the end."
+            f"Left out {n_lost} of {n_lost + len(rows)} windows: too little of them was kept, "
+            "they have no onset, or they run past the end."
         )
-    if len({part.correlation.shape[1] for part in parts}) > 1:
+    if len({part.n_draws for part in parts}) > 1:
         raise InputError(
             "The runs have different numbers of --voxel-draws. Run the participant level again "
             "with one."
@@ -133,18 +145,19 @@ def build_graphs(
 
 
 def _windows(
-    cohort: Cohort, record: Record, series: Array, events: list[Event], settings: Decoding
+    cohort: Cohort, record: Record, kept: Mask, events: list[Event], cutting: Cutting
 ) -> list[Window | None]:
+    if not cutting.labelled.timed:
+        return [Window(np.flatnonzero(kept)) for _ in events]
     start_s = read_json(sidecar_of(record.file("series"))).get("StartTime")
-    doubt = (
-        "Nothing records whether frames were deleted from the start of some inputs. Events are "
-        "timed from the first frame that is there; if that is wrong, start from the preprocessed "
-        "series."
-    )
     if start_s is None:
-        cohort.warn(doubt)
-    times_s = (start_s or 0) + np.arange(len(series)) * record.quality["tr"]
-    kept = rows_with_data(series)
+        cohort.warn(
+            "Nothing records whether frames were deleted from the start of some inputs. Events "
+            "are timed from the first frame that is there; if that is wrong, start from the "
+            "preprocessed series."
+        )
+    times_s = (start_s or 0) + np.arange(len(kept)) * record.quality["tr"]
     return [
-        Window.of_event(times_s, kept, e.onset_s, e.duration_s, settings.window) for e in events
+        Window.of_event(times_s, kept, event.onset_s, event.duration_s, cutting.window_s)
+        for event in events
     ]

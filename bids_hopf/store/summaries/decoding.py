@@ -11,6 +11,7 @@ class Histogram(Stored):
 
     counts: list[int]
     edges: list[float]
+    observed: float | None = None
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,11 @@ class DecoderSummary(Stored):
 class DecodingSummary(Stored):
     trained: bool
     target: str
-    classes: list[str]
+    classes: list[str]  # none for a continuous target
     timed: bool  # a graph per event, and not per run
     model: DecoderSummary
     null: Histogram | None  # of the tested score under permuted targets
     covariates: list[str] = field(default_factory=list)
     draws: int = 0  # of voxels, per training graph
+    stretched_intervals: bool = False  # for cross-validation; releases up to 0.1.1 did not
+    measures: list[str] = field(default_factory=list)
