@@ -31,7 +31,8 @@ def _matches(cohort: Cohort, column: str, values: list[str]) -> list[bool]:
     def label(text: str) -> str:
         return same_label(names.bare(text, _PREFIXES[column]) if column in _PREFIXES else text)
 
-    cells = cohort.required(column, "--where")
+    cells = cohort.column(column) or _conditions(cohort, column)
+    cells = cells or cohort.required(column, "--where")
     present = {label(cell): cell for cell in cells if cell}
     chosen: set[str] = set()
     for value in values:
@@ -43,3 +44,19 @@ def _matches(cohort: Cohort, column: str, values: list[str]) -> list[bool]:
             )
         chosen.update(map(label, alternatives))
     return [cell is not None and label(cell) in chosen for cell in cells]
+
+
+def _conditions(cohort: Cohort, column: str) -> list[str | None] | None:
+    """The one value that each run's events have in this column, if any have it."""
+    conditions = []
+    for entities in cohort.entities:
+        table = cohort.phenotypes.events(entities)
+        cells = table.text(column) if table and table.find(column) else []
+        values = {same_label(cell): cell for cell in cells if cell}
+        if table and len(values) > 1:
+            raise InputError(
+                f"{table.path}: {column} varies within the run ({some(values.values())}), and "
+                "--where keeps whole runs. To choose among events for a decoder, give --classes."
+            )
+        conditions.append(next(iter(values.values()), None))
+    return conditions if any(conditions) else None

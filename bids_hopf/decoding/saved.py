@@ -59,8 +59,7 @@ def save_decoder(folder: Path, model: Decoder, training: Training) -> None:
 
 def load_decoder(folder: Path, device: torch.device) -> tuple[Decoder, Training]:
     try:
-        stored = load_model(folder, _KIND)
-        stored = _from_format_1(stored) if "arguments" in stored else stored
+        stored = load_model(folder, _KIND, migrations={1: _from_format_1})
         model = Decoder(_architecture(stored["architecture"]))
         model.load_state_dict({key: torch.tensor(value) for key, value in stored["state"].items()})
         training = _training(stored["provenance"])

@@ -63,6 +63,11 @@ _AT_GROUP_LEVEL = (
         lambda call: call.group.model and call.group.analysis == "decode",
         "on a saved decoder",
     ),
+    Rule(
+        (*SIZES, *_AUTOENCODER),
+        lambda call: call.autoencoder.no_autoencoder,
+        "with --no-autoencoder",
+    ),
     Rule(("retrain_permutations",), lambda call: call.group.permutations == 0, "without a test"),
     Rule(
         ("classes",),
@@ -86,7 +91,7 @@ def refuse_unused(call: Call, group_level: bool) -> None:
 
 def refuse_without_norms(call: Call) -> None:
     """For a normative analysis in which nobody is scored."""
-    options = (*SIZES, *_AUTOENCODER, "robustness_seeds", "control_label")
+    options = (*SIZES, *_AUTOENCODER, "no_autoencoder", "robustness_seeds", "control_label")
     refuse(call, options, "here, because nobody is a control and no --model is given")
 
 

@@ -43,7 +43,7 @@ def unusual(name):
     if parser.get("nargs") == 2:
         return [flag(name), 0.02, 0.07]
     low, high = item.metadata["within"]
-    return [flag(name), min(low + 3, high) if kind is int else low + 0.07]
+    return [flag(name), min((item.default or low) + 1, high) if kind is int else low + 0.07]
 
 
 @pytest.fixture(scope="module")
@@ -88,6 +88,7 @@ def test_the_options_of_the_participant_level_may_be_repeated(paths):
         "--analysis decode --permutations 0 --retrain-permutations",
         "--analysis decode --recipe published --measure a",
         "--analysis decode --target-type continuous --classes 1 2",
+        "--no-autoencoder --latent-size 3",
         "--reports-only --no-reports",
     ],
 )

@@ -23,6 +23,7 @@ from bids_hopf.normative.scans import Scan
 from bids_hopf.normative.scores import Scores
 from bids_hopf.settings import Call
 from bids_hopf.settings.limits import SPECIES
+from bids_hopf.settings.usage import refuse_without_norms, require_as_trained
 from bids_hopf.store.group_results import GroupResults
 
 
@@ -44,6 +45,8 @@ def run_normative(call: Call, cohort: Cohort, results: GroupResults) -> None:
     study.warn_of_gaps(rows, cohort, trial)
     n_controls = rows.participant_id[rows.control].nunique()
     trains = model is None and (n_controls > 0 or needs_norms)
+    if not (trains or model):
+        refuse_without_norms(call)
     if (trains or settings.recalibrate) and n_controls < MIN_CONTROLS:
         raise InputError(
             f"{cohort.phenotypes.path} gives {n_controls or 'no'} controls with usable scans, and "
@@ -162,6 +165,7 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
     folder = call.group.model
     assert folder
     model = NormativeModel.load(folder, call.group.device)
+    require_as_trained(call, vars(model.training.settings))
     model.training = replace(model.training, seed=call.execution.random_seed)
     if model.layout.regions.names != cohort.atlas.regions.names:
         raise InputError(
