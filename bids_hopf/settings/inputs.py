@@ -57,7 +57,42 @@ class Inputs(Checked):
 
 @dataclass(frozen=True)
 class Extraction(Checked):
-    """Denoising and censoring (participant level)"""
+    """Denoising and censoring (participant level)
+
+    Each parameter is the option of the same name. None leaves the choice to the input.
+
+    Parameters
+    ----------
+    nuisance_regressors : str, optional
+        The denoising strategy, such as ``acompcor``, ``36P`` or ``none``.
+    fd_thresh : float, optional
+        Frames that move more than this many mm are censored. 0 censors none.
+    motion_filter_type : {"notch", "lp", "none"}, optional
+        The filter for the motion estimates. By default breathing is removed at short TRs.
+    band_stop_min, band_stop_max : float, optional
+        Its edges, in breaths per minute. ``lp`` takes only the first.
+    motion_filter_order : int
+        The order of its Butterworth design.
+    head_radius : float, optional
+        In mm. Displacement is then computed from the motion parameters, on this sphere.
+    dummy_scans : int, optional
+        Frames to censor at the start.
+    min_time : float
+        A run with fewer seconds kept is excluded.
+    min_coverage : float
+        A region with a smaller fraction of its volume covered is missing.
+    min_region_voxels : int, optional
+        A region with fewer voxels is missing.
+    tr : float, optional
+        The repetition time in seconds, in place of the files'.
+    voxel_draws : int
+        The number of extra series, each from a random third of every region's voxels.
+
+    Examples
+    --------
+    >>> Extraction(nuisance_regressors="36P", motion_filter_type="lp", band_stop_min=6).min_time
+    120.0
+    """
 
     nuisance_regressors: str | None = option(
         None,

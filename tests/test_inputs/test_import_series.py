@@ -8,6 +8,7 @@ from studies import participant, read, residuals, series_atlas, some_series, too
 
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.basics import names
+from bids_hopf.cli.tools import build_parser
 from bids_hopf.errors import InputError
 from bids_hopf.inputs.loose.dataset import import_series
 from bids_hopf.inputs.loose.labels import entities_of
@@ -120,3 +121,13 @@ def test_neither_two_files_pass_for_one_nor_one_person_for_two():
         entities_of([Path(f"/{name}.txt") for name in ("s1_pre", "s1_post", "s2_pre")], None)
     with pytest.raises(InputError, match="would both be sub-01"):
         entities_of([Path("/01_a.txt"), Path("/01_b.txt")], "{sub}_*")
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--mice 2", "--species mouse --trial", "--species mouse --controls 0", "--atlas-dir a"],
+)
+def test_an_option_of_a_tool_that_would_have_no_effect_is_refused(tmp_path, options):
+    arguments = build_parser().parse_args(["simulate", str(tmp_path / "out"), *options.split()])
+    with pytest.raises(InputError, match="or drop it"):
+        arguments.run(arguments)
