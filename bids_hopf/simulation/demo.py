@@ -14,6 +14,9 @@ from bids_hopf.simulation.human import HumanStudy, write_human_study
 from bids_hopf.simulation.mouse import MouseStudy, write_mouse_study
 from bids_hopf.simulation.scanner import require_empty
 
+_ALPHA = 0.05
+_MOST_SALIENT = 15
+
 
 def _run(*arguments: object) -> None:
     words = [str(argument) for argument in arguments]
@@ -49,7 +52,7 @@ def _human(folder: Path, seed: int) -> tuple[bool, str]:
     )
     test = tests.query("analysis == 'separation' and scale == 'whole_brain'").iloc[0]
     top = ranks.query("level == 'network' and rank == 1").name.iloc[0]
-    found = bool(test.p_value < 0.05 and test.effect_size > 0 and top == truth["planted_network"])
+    found = bool(test.p_value < _ALPHA and test.effect_size > 0 and top == truth["planted_network"])
     return found, (
         f"The change planted in the patients' {truth['planted_network']} network was "
         f"{'found' if found else 'NOT found'}: d = {test.effect_size:.2f}, p = "
@@ -68,14 +71,15 @@ def _mouse(folder: Path, seed: int) -> tuple[bool, str]:
     metrics = read_json(results / "group" / "decode" / "metrics.json")
     top = (
         pd.read_csv(results / "group" / "decode" / "saliency.tsv", sep="\t")
-        .nsmallest(15, "rank")
+        .nsmallest(_MOST_SALIENT, "rank")
         .name
     )
     planted = read_json(data / "ground_truth.json")["planted_regions"]
-    found = metrics["p_value"] < 0.05
+    found = metrics["p_value"] < _ALPHA
     return found, (
         "The difference planted between 3 Hz and 15 Hz in the mice was "
         f"{'found' if found else 'NOT found'}: balanced accuracy "
         f"{metrics['balanced_accuracy']:.2f}, p = {metrics['p_value']:.2g}, with "
-        f"{top.isin(planted).sum()} of {len(planted)} planted regions among the 15 most salient."
+        f"{top.isin(planted).sum()} of {len(planted)} planted regions among the "
+        f"{_MOST_SALIENT} most salient."
     )

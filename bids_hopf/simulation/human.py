@@ -1,4 +1,4 @@
-"""A simulated fMRIPrep study: controls, and patients in whom one network is less damped."""
+"""A simulated fMRIPrep study: controls, and patients who differ in ``a`` or in the coupling."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,17 +7,40 @@ import numpy as np
 
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.sources import MNI2009
-from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.files import write_json
 from bids_hopf.basics.progress import tracked
-from bids_hopf.basics.tables import write_table
+from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.tables import write_matrix, write_table
 from bids_hopf.dynamics.simulator import simulate
+from bids_hopf.measures.connectome import load_connectome
 from bids_hopf.normative.edges import distance_prior
 from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.confounds import GLOBAL, MOTION, TISSUES, cosines, expansions
-from bids_hopf.simulation.scanner import Grid, head_motion, slow_noise, with_artefacts
+from bids_hopf.simulation.scanner import (
+    FREQUENCY_RANGE_HZ,
+    NOISE_SD,
+    Grid,
+    head_motion,
+    slow_noise,
+    with_artefacts,
+)
 
-_COUPLING, _N_DUMMY = 0.1, 2
+_A_RANGE = (-0.4, -0.15)  # 1/s, about what real scans give
+_AGE_RANGE, _MIDDLE_AGE = (20, 65), 40
+_LOG_DAMPING_PER_YEAR = 0.003  # slight, so that a norm has something to adjust for
+_PERSONAL_LOG_SD = 0.1  # of a region's damping, and of G
+# What an effect of 1 leaves of the planted network's damping, or does to G.
+_DAMPING_FACTOR, _COUPLING_FACTOR = 0.4, 1.5
+# G in 1/s. Without a connectome it is weak and short in reach, so the uncoupled fit nearly holds.
+_WEAK_COUPLING, _CONNECTOME_COUPLING = 0.1, 0.25
+_SHORT_REACH_MM = HUMAN.distance_scale_mm / 4
+_LONGEST_STEP_S = 0.1
+_MOST_PULL_PER_STEP = 0.2  # the coupling is integrated by Euler's method, which needs it under 1
+
+_N_DUMMY, _DUMMY_EXCESS_SD = 2, 8  # the first frames are brighter, before the steady state
+_COMPONENTS_PER_TISSUE = 5
+_TISSUE_MASKS = ("WM", "CSF")
 
 
 @dataclass(frozen=True)
@@ -27,9 +50,24 @@ class HumanStudy:
     frames: int = 240
     tr_s: float = 2.0
     voxel_mm: float = 6.0
-    effect: float = 1.0  # 1 cuts the damping of the planted network by 60%
+    effect: float = 1.0
     trial: bool = False  # two sessions; the active arm's change is gone in the second
     seed: int = 0
+    connectome: str | None = None  # as `--connectome` takes it
+    coupling: float | None = None  # the controls' G in 1/s
+    planted: str = "a"  # what the patients differ in: "a" in one network, or "coupling"
+
+
+@dataclass(frozen=True)
+class _Scan:
+    person: int
+    session: str | None
+    ill: bool
+
+    @property
+    def entities(self) -> list[str]:
+        subject = _participant_id(self.person)
+        return [subject, f"ses-{self.session}"] if self.session else [subject]
 
 
 def planted_network(atlas: Atlas) -> str:
@@ -38,73 +76,114 @@ def planted_network(atlas: Atlas) -> str:
 
 
 def write_human_study(folder: Path, atlas: Atlas, study: HumanStudy) -> None:
-    rng = np.random.default_rng(study.seed)
-    regions = atlas.regions
-    count = study.controls + study.patients
-    people = [f"sub-{number + 1:02d}" for number in range(count)]
-    groups = ["control"] * study.controls + ["patient"] * study.patients
-    arms = [None] * study.controls + [("active", "sham")[i % 2] for i in range(study.patients)]
-    age, planted = rng.integers(20, 65, count), np.array(regions.networks) == planted_network(atlas)
-    shared = rng.uniform(-0.4, -0.15, len(regions))
-    own = shared * np.exp(
-        0.1 * rng.standard_normal((count, len(regions))) + 0.003 * (age[:, None] - 40)
-    )
-    scans = [
-        (i, session)
-        for i in range(count)
-        for session in (("pre", "post") if study.trial else (None,))
-    ]
-    ill = np.array(
-        [
-            groups[i] == "patient" and (arms[i], session) != ("active", "post")
-            for i, session in scans
-        ]
-    )
-    a = own[[i for i, _ in scans]] * np.where(ill[:, None] & planted, 0.4**study.effect, 1)
-    assert regions.coordinates_mm is not None
+    rng, regions = np.random.default_rng(study.seed), atlas.regions
+    connectome, scans = _connectome(study, regions), _scans(study)
+    planted = (np.array(regions.networks) == planted_network(atlas)) & (study.planted == "a")
+    age = rng.integers(*_AGE_RANGE, study.controls + study.patients)
+    a = _draw_a(study, scans, age, planted, rng)
+    coupling = _draw_coupling(study, scans, rng)
+    strongest_pull = coupling.max() * connectome.sum(axis=1).max()
     series = simulate(
-        *(a, rng.uniform(0.03, 0.07, len(regions)), study.frames, study.tr_s),
-        connectivity=distance_prior(regions.coordinates_mm, HUMAN.distance_scale_mm / 4),
-        coupling=_COUPLING,
-        noise_sd=0.3,
+        a,
+        rng.uniform(*FREQUENCY_RANGE_HZ, len(regions)),
+        study.frames,
+        study.tr_s,
+        connectivity=connectome,
+        coupling=coupling,
+        noise_sd=NOISE_SD,
+        step_s=_LONGEST_STEP_S / max(1, strongest_pull * _LONGEST_STEP_S / _MOST_PULL_PER_STEP),
         seed=rng,
     )
 
+    _write_dataset(folder, study, age, rng)
+    grid = Grid.of(atlas, study.voxel_mm)
+    for scan, values in zip(tracked(scans, "Writing simulated scans"), series, strict=True):
+        prefix = folder.joinpath(*scan.entities, "func", "_".join([*scan.entities, "task-rest"]))
+        write_run(prefix, grid, values, study.tr_s, rng)
+    names = ["_".join(scan.entities) for scan in scans]
+    truth = {
+        "planted_network": planted_network(atlas) if planted.any() else None,
+        "planted_regions": np.array(regions.names)[planted],
+        "coupling": _usual_coupling(study),
+        "regions": regions.names,
+        "a": dict(zip(names, a.round(5), strict=True)),
+        "coupling_by_scan": dict(zip(names, coupling.round(5), strict=True)),
+    }
+    write_json(folder / "ground_truth.json", truth)
+    if study.connectome:
+        write_matrix(folder / "connectome.tsv", connectome, regions.names, square=True)
+
+
+def _participant_id(person: int) -> str:
+    return f"sub-{person + 1:02d}"
+
+
+def _arms(study: HumanStudy) -> list[str | None]:
+    patients = ["sham" if number % 2 else "active" for number in range(study.patients)]
+    return [*[None] * study.controls, *patients]
+
+
+def _scans(study: HumanStudy) -> list[_Scan]:
+    sessions = ("pre", "post") if study.trial else (None,)
+    return [
+        _Scan(person, session, ill=arm is not None and (arm, session) != ("active", "post"))
+        for person, arm in enumerate(_arms(study))
+        for session in sessions
+    ]
+
+
+def _connectome(study: HumanStudy, regions: Regions) -> Array:
+    if study.connectome:
+        return load_connectome(study.connectome, regions, "human")
+    assert regions.coordinates_mm is not None
+    return distance_prior(regions.coordinates_mm, _SHORT_REACH_MM)
+
+
+def _draw_a(
+    study: HumanStudy, scans: list[_Scan], age: Array, planted: Mask, rng: np.random.Generator
+) -> Array:
+    """``(scans, regions)``"""
+    shared = rng.uniform(*_A_RANGE, planted.size)
+    personal = _PERSONAL_LOG_SD * rng.standard_normal((age.size, planted.size))
+    own = shared * np.exp(personal + _LOG_DAMPING_PER_YEAR * (age[:, None] - _MIDDLE_AGE))
+    changed = np.outer([scan.ill for scan in scans], planted)
+    return own[[scan.person for scan in scans]] * np.where(
+        changed, _DAMPING_FACTOR**study.effect, 1
+    )
+
+
+def _usual_coupling(study: HumanStudy) -> float:
+    if study.coupling is not None:
+        return study.coupling
+    return _CONNECTOME_COUPLING if study.connectome else _WEAK_COUPLING
+
+
+def _draw_coupling(study: HumanStudy, scans: list[_Scan], rng: np.random.Generator) -> Array:
+    """``(scans,)``"""
+    own = np.full(study.controls + study.patients, _usual_coupling(study))
+    if study.connectome:
+        own *= np.exp(_PERSONAL_LOG_SD * rng.standard_normal(own.size))
+    factor = _COUPLING_FACTOR**study.effect if study.planted == "coupling" else 1
+    return np.array([own[scan.person] * (factor if scan.ill else 1) for scan in scans])
+
+
+def _write_dataset(folder: Path, study: HumanStudy, age: Array, rng: np.random.Generator) -> None:
     description = {
         "Name": "A simulated study",
         "BIDSVersion": "1.10.0",
         "DatasetType": "derivative",
+        "GeneratedBy": [{"Name": "bids-hopf simulator"}],
     }
-    write_json(
-        folder / "dataset_description.json",
-        description | {"GeneratedBy": [{"Name": "bids-hopf simulator"}]},
-    )
+    write_json(folder / "dataset_description.json", description)
     columns = {
-        "participant_id": people,
-        "group": groups,
+        "participant_id": [_participant_id(person) for person in range(age.size)],
+        "group": ["control"] * study.controls + ["patient"] * study.patients,
         "age": age,
-        "sex": rng.choice(["F", "M"], count),
+        "sex": rng.choice(["F", "M"], age.size),
     }
-    write_table(folder / "participants.tsv", columns | ({"arm": arms} if study.trial else {}))
-    grid, truth = Grid.of(atlas, study.voxel_mm), {}
-    for number, (i, session) in enumerate(tracked(scans, "Writing simulated scans")):
-        parts = [people[i], *([f"ses-{session}"] if session else [])]
-        write_run(
-            folder.joinpath(*parts, "func", "_".join([*parts, "task-rest"])),
-            grid,
-            series[number],
-            study.tr_s,
-            rng,
-        )
-        truth["_".join(parts)] = a[number].round(5)
-    about = {
-        "planted_network": planted_network(atlas),
-        "planted_regions": np.array(regions.names)[planted],
-    }
-    write_json(
-        folder / "ground_truth.json",
-        about | {"coupling": _COUPLING, "regions": regions.names, "a": truth},
-    )
+    if study.trial:
+        columns["arm"] = _arms(study)
+    write_table(folder / "participants.tsv", columns)
 
 
 def write_run(
@@ -113,28 +192,28 @@ def write_run(
     """The image, its mask and its confounds, as fMRIPrep names them."""
     n_frames = len(series)
     motion, fd_mm = head_motion(n_frames, HUMAN.fd_thresh_mm, rng)
-    components = slow_noise(n_frames, 10, rng)
-    values = with_artefacts(series, motion, fd_mm > HUMAN.fd_thresh_mm, components[:, [0, 5]], rng)
-    values[:_N_DUMMY] += 8
+    components = slow_noise(n_frames, len(_TISSUE_MASKS) * _COMPONENTS_PER_TISSUE, rng)
+    tissues = components[:, ::_COMPONENTS_PER_TISSUE]  # a tissue's mean is its first component
+    values = with_artefacts(series, motion, fd_mm > HUMAN.fd_thresh_mm, tissues, rng)
+    values[:_N_DUMMY] += _DUMMY_EXCESS_SD
     image = f"{prefix}_space-{MNI2009}_desc"
-    grid.write_bold(Path(f"{image}-preproc_bold.nii.gz"), values, components[:, 0], tr_s, rng)
+    grid.write_bold(Path(f"{image}-preproc_bold.nii.gz"), values, tissues[:, 0], tr_s, rng)
     grid.write_mask(Path(f"{image}-brain_mask.nii.gz"), grid.brain)
     write_json(Path(f"{image}-preproc_bold.json"), {"RepetitionTime": tr_s, "TaskName": "rest"})
 
-    signals = np.column_stack([motion, components[:, [0, 5]], values.mean(axis=1)])
+    signals = np.column_stack([motion, tissues, values.mean(axis=1)])
     columns = expansions(dict(zip((*MOTION, *TISSUES, GLOBAL), signals.T, strict=True)))
     columns["framewise_displacement"] = fd_mm
     for name in columns:
         if "derivative" in name or name == "framewise_displacement":
             columns[name][0] = np.nan
     masks = {
-        f"{mask[0].lower()}_comp_cor_{k:02d}": {"Mask": mask}
-        for mask in ("WM", "CSF")
-        for k in range(5)
+        f"{mask[0].lower()}_comp_cor_{number:02d}": {"Mask": mask}
+        for mask in _TISSUE_MASKS
+        for number in range(_COMPONENTS_PER_TISSUE)
     }
     columns |= dict(zip(masks, components.T, strict=True)) | cosines(n_frames, tr_s)
-    columns |= {
-        f"non_steady_state_outlier{k:02d}": 1 * (np.arange(n_frames) == k) for k in range(_N_DUMMY)
-    }
+    for frame, indicator in enumerate(np.eye(_N_DUMMY, n_frames, dtype=int)):
+        columns[f"non_steady_state_outlier{frame:02d}"] = indicator
     write_table(Path(f"{prefix}_desc-confounds_timeseries.tsv"), columns)
     write_json(Path(f"{prefix}_desc-confounds_timeseries.json"), masks)

@@ -12,17 +12,31 @@ import pandas as pd
 from scipy import signal
 
 from bids_hopf.atlases.atlas import Atlas
-from bids_hopf.basics.arrays import Array
+from bids_hopf.basics import names
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.files import write_json, write_text
 from bids_hopf.basics.progress import tracked
 from bids_hopf.basics.tables import write_table
 from bids_hopf.dynamics.simulator import simulate
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import SPECIES
-from bids_hopf.simulation.scanner import Grid, head_motion, slow_noise, with_artefacts
+from bids_hopf.simulation.scanner import (
+    FREQUENCY_RANGE_HZ,
+    NOISE_SD,
+    Grid,
+    head_motion,
+    slow_noise,
+    with_artefacts,
+)
 
 CLASSES = ("3Hz", "15Hz")
 _BLOCKS, _ON_S, _PLANTED = 8, 30, 10
+_A_RANGE = (-0.4, -0.1)  # 1/s
+_RESPONSE_TIME_S = 3  # of the blood flow, after the light comes on
+# Each mouse has networks and responses of its own, by which a decoder could know it. In SDs.
+_SIGNATURE_NETWORKS, _SIGNATURE_SD, _OWN_RESPONSE_SD = 3, 0.5, 0.15
+_RESPONSE, _EXTRA_AT_15_HZ = 0.3, 0.7  # of the planted regions
+_HEADER_TR_S = 1.0  # whatever the true TR, so that a reader must take it from the raw dataset
 
 
 @dataclass(frozen=True)
@@ -40,27 +54,13 @@ def write_mouse_study(folder: Path, atlas: Atlas, study: MouseStudy) -> None:
     rng = np.random.default_rng(study.seed)
     grid = Grid.of(atlas, study.voxel_mm)
     size = len(atlas.regions)
-    duration_s, times_s = study.frames * study.tr_s, np.arange(study.frames) * study.tr_s
-    if duration_s < 2 * _ON_S * _BLOCKS:
-        raise InputError(f"The blocks take {2 * _ON_S * _BLOCKS} s. Give more --frames.")
-    onsets_s = min(duration_s // 3, duration_s - 2 * _ON_S * _BLOCKS) + 2 * _ON_S * np.arange(
-        _BLOCKS
-    )
-    light = ((times_s >= onsets_s[:, None]) & (times_s < onsets_s[:, None] + _ON_S)).any(axis=0)
-    lag = np.exp(-study.tr_s / 3)
-    response = signal.lfilter([1 - lag], [1, -lag], light)[:, None]
-    voxels = np.bincount(grid.positions.ravel() + 1, minlength=size + 1)[1:]
-    large = np.flatnonzero(voxels >= atlas.min_region_voxels)
-    if large.size < 2 * _PLANTED:
-        raise InputError(
-            f"Only {large.size} regions are large enough on this grid. Give a smaller --voxel-size."
-        )
-    planted = np.isin(np.arange(size), rng.choice(large, _PLANTED, replace=False))
+    onsets_s = _block_onsets_s(study.frames * study.tr_s)
+    response = _response_to_light(onsets_s, study)[:, None]
+    planted = _draw_planted(atlas, grid, rng)
     mice = [f"sub-{number + 1:02d}" for number in range(study.mice)]
-    a = np.tile(rng.uniform(-0.4, -0.1, size), (2 * study.mice, 1))
-    resting = simulate(
-        a, rng.uniform(0.03, 0.07, size), study.frames, study.tr_s, noise_sd=0.3, seed=rng
-    )
+    a = np.tile(rng.uniform(*_A_RANGE, size), (len(CLASSES) * study.mice, 1))
+    frequency_hz = rng.uniform(*FREQUENCY_RANGE_HZ, size)
+    resting = iter(simulate(a, frequency_hz, study.frames, study.tr_s, noise_sd=NOISE_SD, seed=rng))
 
     write_json(
         folder / "dataset_description.json", {"Name": "A simulated study", "BIDSVersion": "1.10.0"}
@@ -69,38 +69,63 @@ def write_mouse_study(folder: Path, atlas: Atlas, study: MouseStudy) -> None:
     write_table(
         folder / "participants.tsv", {"participant_id": mice, "group": ["control"] * study.mice}
     )
-    for number, mouse in enumerate(tracked(mice, "Writing simulated scans")):
-        signature, evoked = 0.5 * rng.standard_normal((3, size)), 0.15 * rng.standard_normal(size)
-        for run, label in enumerate(rng.permutation(CLASSES)):
-            name, own = f"{mouse}_task-opto_run-{run + 1}", resting[2 * number + run]
+    for mouse in tracked(mice, "Writing simulated scans"):
+        signature = _SIGNATURE_SD * rng.standard_normal((_SIGNATURE_NETWORKS, size))
+        own_response = _OWN_RESPONSE_SD * rng.standard_normal(size)
+        for run, label in enumerate(rng.permutation(CLASSES), start=1):
+            name, own = f"{mouse}_task-opto_run-{run}", next(resting)
             events = {
                 "onset": onsets_s,
                 "duration": [_ON_S] * _BLOCKS,
                 "trial_type": [label] * _BLOCKS,
             }
             write_table(folder / mouse / "func" / f"{name}_events.tsv", events)
-            gain = evoked + planted * (0.3 + 0.7 * study.effect * (label == CLASSES[1]))
-            series = (
-                own / own.std(axis=0)
-                + slow_noise(study.frames, 3, rng) @ signature
-                + response * gain
-            )
+            extra = _EXTRA_AT_15_HZ * study.effect if label == "15Hz" else 0
+            gain = own_response + planted * (_RESPONSE + extra)
+            networks = slow_noise(study.frames, _SIGNATURE_NETWORKS, rng) @ signature
+            series = own / own.std(axis=0) + networks + response * gain
             _write_run(folder / "derivatives" / "rabies", name, grid, series, study, rng)
     write_json(
         folder / "ground_truth.json", {"planted_regions": np.array(atlas.regions.names)[planted]}
     )
 
 
+def _block_onsets_s(duration_s: float) -> Array:
+    blocks_s = 2 * _ON_S * _BLOCKS
+    if duration_s < blocks_s:
+        raise InputError(f"The blocks take {blocks_s} s. Give more --frames.")
+    rest_s = min(duration_s // 3, duration_s - blocks_s)
+    return rest_s + 2 * _ON_S * np.arange(_BLOCKS)
+
+
+def _response_to_light(onsets_s: Array, study: MouseStudy) -> Array:
+    since_onset_s = np.arange(study.frames) * study.tr_s - onsets_s[:, None]
+    light = ((since_onset_s >= 0) & (since_onset_s < _ON_S)).any(axis=0)
+    memory = np.exp(-study.tr_s / _RESPONSE_TIME_S)
+    return signal.lfilter([1 - memory], [1, -memory], light)
+
+
+def _draw_planted(atlas: Atlas, grid: Grid, rng: np.random.Generator) -> Mask:
+    size = len(atlas.regions)
+    voxels = np.bincount(grid.positions[grid.positions >= 0], minlength=size)
+    large = np.flatnonzero(voxels >= atlas.min_region_voxels)
+    if large.size < 2 * _PLANTED:
+        raise InputError(
+            f"Only {large.size} regions are large enough on this grid. Give a smaller --voxel-size."
+        )
+    return np.isin(np.arange(size), rng.choice(large, _PLANTED, replace=False))
+
+
 def _write_run(
     root: Path, name: str, grid: Grid, series: Array, study: MouseStudy, rng: np.random.Generator
 ) -> None:
     new, threshold_mm = study.rabies_version == "0.6", SPECIES["mouse"].fd_thresh_mm
-    place = (
-        f"_split_name_{name}_bold"
-        if new
-        else f"_scan_info_subject_id{name[4:6]}.sessionNone/_run_{name[-1]}"
-    )
-    stem = f"{name}_bold" + ("" if new else "_RAS")
+    if new:
+        place, stem = f"_split_name_{name}_bold", f"{name}_bold"
+    else:
+        entities = names.parse(f"{name}_bold")[0]
+        place = f"_scan_info_subject_id{entities['sub']}.sessionNone/_run_{entities['run']}"
+        stem = f"{name}_bold_RAS"
 
     def path(datasink: str, ending: str) -> Path:
         return root / datasink / place / f"{stem}_{ending}"
@@ -109,7 +134,7 @@ def _write_run(
     tissue = slow_noise(study.frames, 1, rng)
     values = with_artefacts(series, motion, fd_mm > threshold_mm, tissue, rng)
     bold = path("bold_datasink/commonspace_bold", "resampled.nii.gz" if new else "combined.nii.gz")
-    grid.write_bold(bold, values, tissue[:, 0], 1.0, rng)
+    grid.write_bold(bold, values, tissue[:, 0], _HEADER_TR_S, rng)
     outside = grid.brain & (grid.positions < 0)
     upper = np.indices(grid.shape)[2] > grid.shape[2] / 2
     for kind, mask in (

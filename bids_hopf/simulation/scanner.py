@@ -12,7 +12,17 @@ from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import write_image
 
-_BASELINE, _SIGNAL_SD, _VOXEL_NOISE = 1000, 20, 16
+FREQUENCY_RANGE_HZ = (0.03, 0.07)  # where resting BOLD has its power
+NOISE_SD = 0.3  # of the measurement, in SDs of a region's signal
+# In the image's units: a signal of 2%, and other tissue darker so that a figure shows the regions.
+_BASELINE, _SIGNAL_SD, _VOXEL_NOISE, _DARKER_ELSEWHERE = 1000, 20, 16, 250
+_ROUNDING = 1e-6  # must not add a slice to the grid
+_FRAME_TO_FRAME = 0.6  # the correlation of slow noise
+# Head motion, in units of the censoring threshold: a drift stays under it and a jerk goes over.
+_DRIFT_SD_RANGE, _JERK_SD, _HEAD_RADIUS = (0.02, 0.06), 0.5, 100
+_MOST_JERKS = 0.05  # as a share of the frames
+# In SDs of the signal: strong enough to spoil a result that is not denoised and censored.
+_CONFOUND_LOADING_SD, _SPIKE_SD = 0.3, 4
 
 
 @dataclass(frozen=True)
@@ -32,7 +42,7 @@ class Grid:
     def of(cls, atlas: Atlas, voxel_mm: float) -> "Grid":
         positions, affine = atlas.read_positions()
         step = voxel_mm / np.linalg.norm(affine[:3, :3], axis=0)
-        shape = tuple(np.ceil(positions.shape / step - 1e-6).astype(int))
+        shape = tuple(np.ceil(positions.shape / step - _ROUNDING).astype(int))
         own = affine @ np.diag([*step, 1])
         return cls(nearest(positions, affine, shape, own, -1).reshape(shape, order="F"), own)
 
@@ -42,46 +52,37 @@ class Grid:
         """``elsewhere`` is the signal of brain voxels in no region. Both are in SDs."""
         inside = np.flatnonzero(self.brain.ravel(order="F"))
         region = self.positions.ravel(order="F")[inside]
-        values = (
-            (_BASELINE + _SIGNAL_SD * np.column_stack([series, elsewhere])).round().astype(np.int16)
-        )
+        signals = np.column_stack([series, elsewhere])  # region -1 is the last column
+        values = (_BASELINE + _SIGNAL_SD * signals).round().astype(np.int16)
+        values[:, -1] -= _DARKER_ELSEWHERE
         frames = np.zeros((len(series), self.positions.size), dtype=np.int16)
         noise = rng.integers(
             -_VOXEL_NOISE, _VOXEL_NOISE + 1, (len(series), inside.size), dtype=np.int16
         )
-        frames[:, inside] = (
-            values[:, region] + noise - (_BASELINE // 4 * (region < 0)).astype(np.int16)
-        )
+        frames[:, inside] = values[:, region] + noise
         write_image(path, frames.T.reshape(*self.shape, -1, order="F"), self.affine, tr_s)
 
     def write_mask(self, path: Path, mask: Mask) -> None:
         write_image(path, mask.astype(np.uint8), self.affine)
 
 
-def slow_noise(n_frames: int, count: int, rng: np.random.Generator, memory: float = 0.6) -> Array:
+def slow_noise(n_frames: int, count: int, rng: np.random.Generator) -> Array:
     """Columns of unit variance."""
-    return signal.lfilter(
-        [np.sqrt(1 - memory**2)], [1, -memory], rng.standard_normal((n_frames, count)), axis=0
-    )
+    white = rng.standard_normal((n_frames, count))
+    return signal.lfilter([np.sqrt(1 - _FRAME_TO_FRAME**2)], [1, -_FRAME_TO_FRAME], white, axis=0)
 
 
 def head_motion(
     n_frames: int, threshold_mm: float, rng: np.random.Generator
 ) -> tuple[Array, Array]:
     """Six parameters and their framewise displacement: a drift, and a few large jerks."""
-    steps = rng.uniform(0.02, 0.06) * rng.standard_normal((n_frames, 6))
-    jerks = rng.random(n_frames) < rng.uniform(0, 0.05)
-    steps[jerks] += 0.5 * rng.standard_normal((jerks.sum(), 6))
+    steps = rng.uniform(*_DRIFT_SD_RANGE) * rng.standard_normal((n_frames, 6))
+    jerks = rng.random(n_frames) < rng.uniform(0, _MOST_JERKS)
+    steps[jerks] += _JERK_SD * rng.standard_normal((jerks.sum(), 6))
     steps[0] = 0
-    radius = 100 * threshold_mm
-    return np.cumsum(threshold_mm * steps, axis=0) / [
-        1,
-        1,
-        1,
-        radius,
-        radius,
-        radius,
-    ], threshold_mm * np.abs(steps).sum(axis=1)
+    parameters = np.cumsum(threshold_mm * steps, axis=0)
+    parameters[:, 3:] /= _HEAD_RADIUS * threshold_mm  # from mm on the head's surface to radians
+    return parameters, threshold_mm * np.abs(steps).sum(axis=1)
 
 
 def with_artefacts(
@@ -89,12 +90,9 @@ def with_artefacts(
 ) -> Array:
     """Standardised series, plus what denoising and censoring should remove."""
     causes = np.column_stack([(motion - motion.mean(axis=0)) / motion.std(axis=0), nuisance])
-    loadings = 0.3 * rng.standard_normal((causes.shape[1], series.shape[1]))
-    return (
-        series / series.std(axis=0)
-        + causes @ loadings
-        + 4 * moving[:, None] * rng.standard_normal(series.shape)
-    )
+    loadings = _CONFOUND_LOADING_SD * rng.standard_normal((causes.shape[1], series.shape[1]))
+    spikes = _SPIKE_SD * moving[:, None] * rng.standard_normal(series.shape)
+    return series / series.std(axis=0) + causes @ loadings + spikes
 
 
 def require_empty(folder: Path) -> None:

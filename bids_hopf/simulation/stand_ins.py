@@ -11,7 +11,11 @@ from bids_hopf.signal.images import write_image
 
 _HUMAN_NETWORKS = ("Vis", "DorsAttn", "SomMot", "Limbic", "SalVentAttn", "Cont", "Default")
 _MOUSE_NETWORKS = ("Posterior", "Central", "Lateral", "Anterior")
-_DEEP_CENTRE_MM, _DEEP_REGIONS = (18, -10, 2), 8
+_HUMAN_PER_SIDE, _MOUSE_PER_SIDE = 108, 34
+_DEEP_CENTRE_MM, _DEEP_REGIONS = (18, -10, 2), 8  # near the thalamus, and as many as Tian's S1 has
+_MOUSE_RADII_MM = (4.8, 7.0, 3.0)
+# Rough clusters will do, and keep the demo quick.
+_MOST_CLUSTERED_VOXELS, _ITERATIONS = 20_000, 20
 
 
 def human_atlas(folder: Path, voxel_mm: float) -> Path:
@@ -19,22 +23,23 @@ def human_atlas(folder: Path, voxel_mm: float) -> Path:
     from nilearn.datasets import load_mni152_gm_mask
 
     mask = load_mni152_gm_mask(resolution=max(1, round(voxel_mm)), n_iter=1)
-    labels, centres = _parcels(np.asarray(mask.dataobj) > 0, mask.affine, 108)
+    labels, centres = _parcels(np.asarray(mask.dataobj) > 0, mask.affine, _HUMAN_PER_SIDE)
     networks = np.array(_networks(centres, _HUMAN_NETWORKS), dtype=object)
-    networks[np.argsort(np.linalg.norm(centres - _DEEP_CENTRE_MM, axis=1))[:_DEEP_REGIONS]] = (
-        "Subcortex"
-    )
+    from_centre_mm = np.linalg.norm(centres - _DEEP_CENTRE_MM, axis=1)
+    networks[np.argsort(from_centre_mm)[:_DEEP_REGIONS]] = "Subcortex"
     return _write(folder, labels, mask.affine, networks.tolist())
 
 
 def mouse_atlas(folder: Path, voxel_mm: float) -> Path:
     """68 regions in an ellipsoid the size of a mouse brain."""
-    radii_mm = np.array([4.8, 7.0, 3.0])
+    radii_mm = np.array(_MOUSE_RADII_MM)
     shape = 2 * np.ceil(radii_mm / voxel_mm).astype(int) + 2
     affine = np.diag([voxel_mm] * 3 + [1.0])
     affine[:3, 3] = -voxel_mm * (shape - 1) / 2
     world = np.moveaxis(np.indices(tuple(shape)), 0, -1) * voxel_mm + affine[:3, 3]
-    labels, centres = _parcels(np.linalg.norm(world / radii_mm, axis=-1) < 1, affine, 34)
+    labels, centres = _parcels(
+        np.linalg.norm(world / radii_mm, axis=-1) < 1, affine, _MOUSE_PER_SIDE
+    )
     return _write(folder, labels, affine, _networks(centres, _MOUSE_NETWORKS))
 
 
@@ -42,17 +47,19 @@ def _parcels(mask: Mask, affine: Array, per_side: int) -> tuple[Array, Array]:
     """Mirror-symmetric clusters: the left ones first."""
     world = np.argwhere(mask) @ affine[:3, :3].T + affine[:3, 3]
     folded = np.column_stack([np.abs(world[:, 0]), world[:, 1:]])
-    sample = folded[:: 1 + len(folded) // 20_000]
-    centres = kmeans2(sample, per_side, iter=20, minit="points", rng=0)[0]
+    sample = folded[:: 1 + len(folded) // _MOST_CLUSTERED_VOXELS]
+    centres = kmeans2(sample, per_side, iter=_ITERATIONS, minit="points", rng=0)[0]
     labels = np.zeros(mask.shape, dtype=np.int16)
-    labels[mask] = 1 + vq(folded, centres)[0] + per_side * (world[:, 0] > 0)
+    nearest = 1 + vq(folded, centres)[0]
+    labels[mask] = np.where(world[:, 0] > 0, nearest + per_side, nearest)
     return labels, centres
 
 
 def _networks(centres: Array, names: tuple[str, ...]) -> list[str]:
     """Named from back to front."""
-    middles, member = kmeans2(centres, len(names), iter=20, minit="++", rng=0)
-    return [names[rank] for rank in np.argsort(np.argsort(middles[:, 1]))[member]]
+    middles, member = kmeans2(centres, len(names), iter=_ITERATIONS, minit="++", rng=0)
+    back_to_front = np.argsort(middles[:, 1]).tolist()
+    return [names[back_to_front.index(cluster)] for cluster in member]
 
 
 def _write(folder: Path, labels: Array, affine: Array, networks: list[str]) -> Path:

@@ -50,6 +50,11 @@ class System:
     weights: Array
     shared_input: float = 0.0  # its variance
 
+    @classmethod
+    def of_matrix(cls, matrix: Array) -> "System":
+        weights = matrix.real - np.diag(matrix.diagonal().real)
+        return cls(a=matrix.real.sum(axis=1), angular=matrix.diagonal().imag, weights=weights)
+
     @property
     def matrix(self) -> Array:
         return np.diag(self.a + 1j * self.angular) - laplacian(self.weights)
