@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 
 
 _FILES: dict[str, Any] = {**MANY, "type": absolute_path, "metavar": "FILE"}
-_ONLY_FOR = {"human": ("controls", "patients", "trial"), "mouse": ("mice", "rabies_version")}
+_ONLY_FOR = {
+    "human": ("controls", "patients", "trial", "connectome", "coupling", "planted"),
+    "mouse": ("mice", "rabies_version"),
+}
 
 
 def at_least(lowest: float, kind: type[float]) -> Callable[[str], float]:
@@ -96,6 +99,17 @@ def _simulate_options(command: ArgumentParser) -> None:
     add("--controls", type=at_least(0, int), help="Human. Default: 24.")
     add("--patients", type=at_least(0, int), help="Human. Default: 12.")
     add("--trial", action="store_true", default=None, help="Human: two arms and two sessions.")
+    add("--connectome", metavar="FILE", help="Human: couple the regions by it, or by `distance`.")
+    add(
+        "--coupling",
+        type=at_least(0, float),
+        help="Human: the controls' G in 1/s. Default: 0.25 with a connectome, else 0.1.",
+    )
+    add(
+        "--planted",
+        choices=("a", "coupling"),
+        help="Human: what the patients differ in. Default: a, in one network.",
+    )
     add("--mice", type=at_least(1, int), help="Default: 10.")
     add("--rabies-version", choices=("0.5", "0.6"), help="Default: 0.6.")
     add("--frames", type=at_least(10, int), help="Default: 240, mice 1440.")
