@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, reduced_chi2
+from bids_hopf.dynamics.spectral import SpectralFit, fit_spectrum, is_narrow, reduced_chi2
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.bad_frames import without_bad_frames
@@ -22,6 +22,7 @@ _MAX_BINS = 128
 # A scan is mostly noise when this share of its regions is, and its correlations over time and
 # between regions are both under this. Those of real scans reach twice as high.
 _NOISY_REGIONS, _LEAST_SIGNAL = 0.8, 0.075
+_NOISY_REGIONS_IF_NARROW = 0.92  # there most regions of a good scan look like noise too
 _COARSE_BINS = 6
 
 
@@ -113,7 +114,7 @@ def fit_hopf(
         spectrum_hz=spectrum.frequency_hz,
         observed_power=data.per_region(spectrum.power, axis=1),
         fitted_power=data.per_region(damped.expected_power, axis=1),
-        mostly_noise=_is_mostly_noise(data, spectrum, like_noise),
+        mostly_noise=_is_mostly_noise(data, spectrum, like_noise, is_narrow(band_hz)),
     )
 
 
@@ -135,16 +136,18 @@ def _spectrum_to_fit(
     return spectrum.through(partial(passband.gain, tr_s=tr_s)) if passband else spectrum
 
 
-def _is_mostly_noise(data: Prepared, spectrum: Spectrum, like_noise: Mask) -> bool:
+def _is_mostly_noise(data: Prepared, spectrum: Spectrum, like_noise: Mask, narrow: bool) -> bool:
     """Whether no region alone, nor their mean spectrum, nor their correlation, shows a signal."""
-    if like_noise.mean() < _NOISY_REGIONS or shared_variance(data) > _LEAST_SIGNAL**2:
+    # Half the variance of a spectrum's shape is the sum of the squared autocorrelations.
+    by_chance = (_COARSE_BINS - 1) / (spectrum.count.sum() * like_noise.size)
+    too_small_to_tell = by_chance > _LEAST_SIGNAL**2 / 2
+    noisy_regions = _NOISY_REGIONS_IF_NARROW if narrow else _NOISY_REGIONS
+    if too_small_to_tell or like_noise.mean() < noisy_regions:
         return False
     against_white = spectrum.power / spectrum.lag_weights[:, :1]
     shape = (against_white / against_white.mean(axis=0)).mean(axis=1)
-    coarse = pool(shape, max(1, shape.size // _COARSE_BINS))
-    # Half the variance of a spectrum's shape is the sum of the squared autocorrelations.
-    by_chance = (coarse.size - 1) / (spectrum.count.sum() * like_noise.size)
-    return bool(coarse.var() / 2 - by_chance < _LEAST_SIGNAL**2)
+    over_time = pool(shape, max(1, shape.size // _COARSE_BINS)).var() / 2 - by_chance
+    return bool(max(over_time, shared_variance(data)) < _LEAST_SIGNAL**2)
 
 
 def _nonlinear_regions(

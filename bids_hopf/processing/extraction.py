@@ -35,7 +35,9 @@ def check(run: Run, job: Job) -> None:
         series = np.full((recording.stored.size, recording.series.shape[1]), np.nan)
         series[recording.stored] = recording.series
         stated, tr_s = job.estimation.input_band or recording.input_band, recording.tr_s
-        require_unfiltered(resolve_band(prepare(series, tr_s), tr_s, stated), tr_s, run.path)
+        require_unfiltered(
+            resolve_band(prepare(series, tr_s), tr_s, stated, job.filters), tr_s, run.path
+        )
 
 
 def extract(run: Run, job: Job, record: Record) -> list[Path]:

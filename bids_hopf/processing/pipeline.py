@@ -85,15 +85,11 @@ def _digests(run: Run) -> dict[str, str]:
 
 def _advance(run: Run, job: Job, record: Record) -> None:
     _extract_if_changed(run, job, record)
-    context, stored = (
-        job.context(record.participant_id),
-        StoredRun(record, job, may_be_filtered(run)),
-    )
+    context = job.context(record.participant_id)
+    stored = StoredRun(record, job, may_be_filtered=may_be_filtered(run))
     # Only the bands: a change in the sample that leaves them as they were redoes nothing.
-    given = (
-        record.steps["series"]["fingerprint"],
-        [one.band and asdict(one.band) for one in job.filters],
-    )
+    bands = [found.band and found.band.to_json() for found in job.filters]
+    given = record.steps["series"]["fingerprint"], bands if any(bands) else None
     for estimator in ESTIMATORS:
         if not estimator.wanted(context):
             if estimator.name in record.steps:  # the group level must not take them for current
@@ -103,7 +99,7 @@ def _advance(run: Run, job: Job, record: Record) -> None:
         if not _stands(record, estimator.name, key):
             record.discard([estimator.name])
             stored.estimate(estimator, key)
-    record.options |= _options(run, job, extracted=not _is_own_series(run, record))
+    record.options |= _options(run, job, extracted=not is_own_series(run, job))
 
 
 def _options(run: Run, job: Job, extracted: bool) -> dict[str, Any]:
@@ -120,13 +116,13 @@ def _stands(record: Record, step: str, key: str | None) -> bool:
     return record.is_done(step, key) and record.is_intact(step)
 
 
-def _is_own_series(run: Run, record: Record) -> bool:
-    """OUTPUT is its own INPUT."""
-    return run.path == record.file("series")
+def is_own_series(run: Run, job: Job) -> bool:
+    """Whether OUTPUT is its own INPUT."""
+    return run.path == Record(job.output_dir, run.entities, job.atlas.name).file("series")
 
 
 def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
-    if _is_own_series(run, record):
+    if is_own_series(run, job):
         step = record.steps.get("series")
         if not step or not _stands(record, "series", step["fingerprint"]):
             raise InputError(

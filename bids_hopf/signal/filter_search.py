@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from bids_hopf.signal.mean_spectrum import (
     cell_centres_hz,
     explain,
     mean_spectrum,
+    rough_range,
     typical_spectra,
 )
 from bids_hopf.signal.passband import InputBand, PassBand
@@ -36,9 +37,9 @@ _AVERAGE_FRAMES = (2, 3, 4, 5, 6, 7, 8, 9, 10)
 _PARABOLA_FRAMES = (5, 7, 9, 11, 15)  # Savitzky and Golay's smoother
 _GAUSSIAN_SD_FRAMES = (0.6, 0.7, 0.85, 1.0, 1.2, 1.5, 2.0, 2.5, 3.0, 4.0)
 _EDGE_GAIN = 0.25  # of a Butterworth filter run both ways, and so the edge of a smoother too
-# A gentle roll-off hardly tells close edges apart. An unusual one must lower the misfit by more
-# than the model's own error on real scans. Having no lower edge is only a little unusual.
-_UNUSUAL_COST, _OPEN_COST = 0.015, 0.005
+# Added to the misfit of an unusual edge, which must win by more than the model's own error on real
+# scans. A first-order roll-off hardly tells edges apart at all.
+_UNUSUAL_COST, _FIRST_ORDER_COST = 0.005, 0.015
 
 # Drift removal lies under every band that is fitted, so it counts as no filter.
 _UNFILTERED = (PassBand(0.0, 0.0), *(PassBand(_USUAL_LOW_HZ, 0.0, order) for order in (0, 1, 2)))
@@ -50,8 +51,11 @@ _STEEP_ORDER, _CLIFF_FLOOR, _GENTLE_FLOOR = 5, 0.3, 0.003
 _NO_FLOOR = DEPTH / 100
 # A filter must lower the misfit by this much, and to this share, to be believed.
 _LEAST_GAIN, _LARGEST_SHARE = 0.03, 0.6
-# One run overrules its cohort only on far stronger evidence, and its floor may be this much higher.
-_GAIN_TO_DIFFER, _FLOOR_SPREAD = 0.3, 30.0
+# One run overrules its cohort only on far stronger evidence, and most of all a cohort without a
+# filter, as a run may be smooth by nature.
+_GAIN_OVER_FILTER, _GAIN_OVER_NONE, _SHARE_TO_DIFFER = 0.08, 0.3, 0.4
+_FLOOR_SPREAD = 30.0  # one run's floor may be this much higher than its cohort's
+_RANGE_TO_DIFFER = 50.0  # a spectrum that spans less cannot give that evidence, and is not fitted
 
 
 @dataclass(frozen=True)
@@ -71,8 +75,10 @@ def resolve_band(
         The filters of the dataset, the commonest first. The run gets the first that its own
         spectrum does not plainly contradict, and only without one is it searched alone.
     """
-    if band is None or isinstance(band, PassBand):
-        return band
+    if band is None:
+        return None
+    if isinstance(band, PassBand):
+        return halved(band) if halved(band) in [found.band for found in cohort] else band
     edges = None if isinstance(band, str) else (float(band[0]), float(band[1]))
     if edges and (edges[0] < 0 or edges[0] >= min(edges[1] or np.inf, 0.5 / tr_s)):
         raise InputError(f"The input band {edges} Hz is empty at a TR of {tr_s} s. Give LOW HIGH.")
@@ -80,12 +86,20 @@ def resolve_band(
         return None
     if not data.usable.any():
         return PassBand(*edges) if edges else None
+    cohort_is_unfiltered = bool(cohort) and cohort[0].band is None
+    if cohort_is_unfiltered and not edges and rough_range(data, tr_s) < _RANGE_TO_DIFFER:
+        return None
     spectrum = mean_spectrum(data, tr_s)
     for found in cohort:
         as_stated = not edges or (found.band and (found.band.low_hz, found.band.high_hz) == edges)
         if as_stated and not _contradicts(spectrum, found, edges):
             return found.band
     return _search([spectrum], edges).band
+
+
+def halved(band: PassBand) -> PassBand:
+    """What was run if the stated order counts both passes, as in some releases of XCP-D."""
+    return band if band.order % 2 else replace(band, order=band.order // 2)
 
 
 def is_open(edges: Edges, tr_s: float) -> bool:
@@ -100,16 +114,19 @@ def find_filters(spectra: Sequence[MeanSpectrum], edges: Edges | None = None) ->
     """
     filters, left = [], list(spectra)
     while left:
-        found = _search(typical_spectra(left), edges)
-        agrees = [not _contradicts(spectrum, found, edges) for spectrum in left]
-        if not any(agrees):  # the median of two equal halves is like neither
-            found = _search(left[:1], edges)
-            agrees = [True, *(not _contradicts(spectrum, found, edges) for spectrum in left[1:])]
-        if not all(agrees):
-            alike = [spectrum for spectrum, same in zip(left, agrees, strict=True) if same]
+        # A plain stop band comes first, lest a median of two processings be like neither.
+        deep = [one for one in left if np.nanmin(one.log_power) < np.log(_GENTLE_FLOOR)]
+        seeds = deep or left
+        found = _search(typical_spectra(seeds), edges)
+        agrees = [not _contradicts(one, found, edges) for one in left]
+        if not any(agrees):
+            found = _search(seeds[:1], edges)
+            agrees = [one is seeds[0] or not _contradicts(one, found, edges) for one in left]
+        alike = list(compress(left, agrees))
+        if not len(alike) == len(seeds) == len(left):
             found = _search(typical_spectra(alike), edges)
-        filters.append((sum(agrees), found))
-        left = [spectrum for spectrum, same in zip(left, agrees, strict=True) if not same]
+        filters.append((len(alike), found))
+        left = list(compress(left, np.logical_not(agrees)))
     return [found for _, found in sorted(filters, key=lambda entry: -entry[0])]
 
 
@@ -143,17 +160,17 @@ def _search(spectra: Sequence[MeanSpectrum], edges: Edges | None) -> FoundFilter
 
 def _contradicts(spectrum: MeanSpectrum, found: FoundFilter, edges: Edges | None) -> bool:
     if found.band is None:
-        theirs = _explain(spectrum, _UNFILTERED)
+        theirs, gain = _explain(spectrum, _UNFILTERED), _GAIN_OVER_NONE
     else:
         floor = min(_FLOOR_SPREAD * max(found.floor, DEPTH), 1.0)
-        theirs = _explain(spectrum, (found.band,), floor)
-    if _leaves_no_room(theirs, _GAIN_TO_DIFFER):
+        theirs, gain = _explain(spectrum, (found.band,), floor), _GAIN_OVER_FILTER
+    if _leaves_no_room(theirs, gain):
         return False
     own = _explain(spectrum, _candidates(spectrum.tr_s, edges)).misfit.min()
     if not edges:
         own = min(own, _explain(spectrum, _UNFILTERED).misfit.min())
     misfit = theirs.misfit.min()
-    return bool(own < min(misfit - _GAIN_TO_DIFFER, misfit * _LARGEST_SHARE))
+    return bool(own < min(misfit - gain, misfit * _SHARE_TO_DIFFER))
 
 
 def _leaves_no_room(fits: Explanations, gain: float) -> bool:
@@ -181,10 +198,11 @@ def _highest_floor(band: PassBand) -> float:
 
 
 def _cost(band: PassBand) -> float:
-    if band.kernel:
-        return _OPEN_COST
-    unusual = [band.low_hz > _USUAL_LOW_HZ, band.high_hz not in _USUAL_HIGH_EDGES_HZ]
-    return _UNUSUAL_COST * sum(unusual) + (0.0 if band.low_hz else _OPEN_COST)
+    if band.kernel:  # unusual in itself, and more so with drift removal
+        return _UNUSUAL_COST * (2 if band.low_hz else 1)
+    moved_edges = (band.low_hz > _USUAL_LOW_HZ) + (band.high_hz not in _USUAL_HIGH_EDGES_HZ)
+    per_edge = _FIRST_ORDER_COST if band.order == 1 else _UNUSUAL_COST
+    return per_edge * moved_edges + (0.0 if band.low_hz else _UNUSUAL_COST)
 
 
 @lru_cache(maxsize=16)
@@ -230,6 +248,6 @@ def _smoothers(tr_s: float) -> list[PassBand]:
         kernel = tuple((shape / shape.sum()).round(6).tolist())
         passes = PassBand(0.0, 0.0, kernel=kernel).gain(frequency_hz, tr_s) > _EDGE_GAIN
         high_hz = round(float(frequency_hz[passes.argmin()]), 2)
-        if high_hz >= min(_HIGH_EDGES_HZ):
+        if high_hz > 2 * _USUAL_LOW_HZ:
             smoothers += [PassBand(low, high_hz, kernel=kernel) for low in (0.0, _USUAL_LOW_HZ)]
     return smoothers

@@ -14,13 +14,12 @@ def band_pass(series: Array, tr_s: float, kept: Mask, band_hz: tuple[float, floa
     Gaps are bridged linearly from the kept frames and stay in the result, so drop them with
     ``kept[span(kept)]``. An edge of 0, or above the Nyquist frequency, is open.
     """
-    from scipy import interpolate, signal
+    from scipy import signal
 
     low_hz, high_hz = band_hz
     if not 0 <= low_hz < min(high_hz or np.inf, 0.5 / tr_s):
         raise InputError(f"The band {low_hz}-{high_hz} Hz is empty at a TR of {tr_s} s.")
-    frames = np.flatnonzero(kept)
-    filled = interpolate.make_interp_spline(frames, series[kept], k=1)(np.r_[span(kept)])
+    filled = bridge_gaps(series, kept)
     if 0 < high_hz < 0.5 / tr_s:
         kind, edges = ("bandpass", [low_hz, high_hz]) if low_hz else ("lowpass", high_hz)
     elif low_hz:
@@ -30,6 +29,17 @@ def band_pass(series: Array, tr_s: float, kept: Mask, band_hz: tuple[float, floa
     sections = signal.butter(_ORDER, edges, kind, fs=1 / tr_s, output="sos")
     # Mirrored padding keeps the mean; the default odd padding turns an end value into a step.
     return signal.sosfiltfilt(sections, filled, axis=0, padtype="even", padlen=len(filled) - 1)
+
+
+def bridge_gaps(series: Array, kept: Mask) -> Array:
+    """From the first kept frame to the last, with straight lines across the gaps."""
+    bridged, inside = series[span(kept)].copy(), kept[span(kept)]
+    frames, gaps = np.flatnonzero(inside), np.flatnonzero(~inside)
+    next_kept = np.searchsorted(frames, gaps)
+    before, after = frames[next_kept - 1], frames[next_kept]
+    share = ((gaps - before) / (after - before))[:, None]
+    bridged[gaps] = (1 - share) * bridged[before] + share * bridged[after]
+    return bridged
 
 
 def span(kept: Mask) -> slice:

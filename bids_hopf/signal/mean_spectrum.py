@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import fft
 
 from bids_hopf.basics.arrays import Array
+from bids_hopf.signal.filtering import bridge_gaps
 from bids_hopf.signal.regression import Prepared
-from bids_hopf.signal.spectrum import measure_spectrum
+from bids_hopf.signal.spectrum import measure_spectrum, pool
 
 # Cells and bins end on multiples of 0.01 Hz, as the edges of common filters do.
 _CELL_HZ = 0.00125
 _BIN_EDGES_HZ = np.r_[np.arange(0, 0.15, 0.005), np.geomspace(0.15, 12, 130)]
+_ROUGH_BIN_HZ = 0.015
 _LEAKAGE_DECADES, _TAPER = 7, 0.15
 # Power further under the peak than this is rounding and start-up, and says nothing of the filter.
 DEPTH = 1e-4
@@ -91,6 +94,15 @@ def mean_spectrum(data: Prepared, tr_s: float) -> MeanSpectrum:
     peak = np.sort(power)[-5:].mean()
     log_power[filled], windows[filled] = np.log(power / peak + DEPTH), in_cells
     return MeanSpectrum(tr_s, log_power, windows)
+
+
+def rough_range(data: Prepared, tr_s: float) -> float:
+    """The highest mean power over the lowest, from a periodogram: quick, but gaps blur it."""
+    bridged = bridge_gaps(data.series, data.kept)
+    power = np.mean(np.abs(fft.rfft(bridged.T * np.hanning(len(bridged)))) ** 2, axis=0)
+    power = power[fft.rfftfreq(len(bridged), tr_s) >= _DRIFT_HZ]
+    coarse = pool(power, max(1, round(_ROUGH_BIN_HZ * len(bridged) * tr_s)))
+    return float(coarse.max() / coarse.min())
 
 
 def typical_spectra(spectra: Sequence[MeanSpectrum]) -> list[MeanSpectrum]:

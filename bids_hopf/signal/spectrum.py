@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import fft
 
 from bids_hopf.basics.arrays import Array, Mask
 
@@ -134,7 +134,7 @@ def _segments(frames: Array) -> list[Array]:
     return [np.flatnonzero(number == segment) for segment in np.unique(number)]
 
 
-@lru_cache(maxsize=4)  # uncensored runs of one length, and a long run's segments, share them
+@lru_cache(maxsize=8)  # uncensored runs of one length, and a long run's segments, share them
 def _narrow_vectors(frames: tuple[int, ...], removed: bytes | None, decades: float) -> Array:
     """Eigenvectors of a process whose spectrum falls exponentially: they sort by frequency."""
     decay = decades * np.log(10) / np.pi
@@ -144,8 +144,10 @@ def _narrow_vectors(frames: tuple[int, ...], removed: bytes | None, decades: flo
     if removed is None:
         return np.linalg.eigh(covariance)[1]
     columns = np.frombuffer(removed).reshape(len(frames), -1)
-    rest = linalg.qr(columns)[0][:, columns.shape[1] :]
-    return rest @ np.linalg.eigh(rest.T @ covariance @ rest)[1]
+    # Outside the columns it is the same matrix, and along them -1, so that they sort first.
+    covariance -= columns @ (columns.T @ covariance)
+    covariance -= (covariance @ columns + columns) @ columns.T
+    return np.linalg.eigh(covariance)[1][:, columns.shape[1] :]
 
 
 def _fade(frames: Array, share: float) -> Array:

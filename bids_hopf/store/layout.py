@@ -104,13 +104,7 @@ def write_atlas(output_dir: Path, atlas: Atlas, species: str) -> None:
     with exclusive(output_dir, "dataset", output_dir, output_dir / f"tpl-{space}" / "anat"):
         if _atlas_is_stored(output_dir, atlas, species):
             return
-        columns: dict[str, Any] = {
-            "index": atlas.indices,
-            "name": regions.names,
-            "network": regions.networks,
-        }
-        if regions.coordinates_mm is not None:
-            columns |= dict(zip("xyz", regions.coordinates_mm.T, strict=True))
+        columns = atlas.table()
         files = write_described(
             output_dir / f"{prefix}.tsv", columns, {"Description": atlas.description}
         )
