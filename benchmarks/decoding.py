@@ -21,9 +21,16 @@ COLUMNS = {
     "auc": "AUC",
     "baseline_auc": "Baseline AUC",
 }
+CONTINUOUS_COLUMNS = {
+    "r": "r",
+    "baseline_r": "Ridge baseline",
+    "confounds_r": "Covariates alone",
+    "mae": "Mean absolute error",
+    "baseline_mae": "Baseline's error",
+}
 
 
-def decode(study, out, *options, seeds=(0, 1, 2)):
+def decode(study, out, *options, seeds=(0, 1, 2), columns=COLUMNS):
     runs = []
     for seed in seeds:
         timed(
@@ -39,7 +46,7 @@ def decode(study, out, *options, seeds=(0, 1, 2)):
             *options,
         )
         runs.append(json.loads((out / "group" / "decode" / "metrics.json").read_text()))
-    row = {label: round(np.mean([run[key] for run in runs]), 3) for key, label in COLUMNS.items()}
+    row = {label: round(np.mean([run[key] for run in runs]), 3) for key, label in columns.items()}
     return row | {"p, per seed": ", ".join(f"{run['p_value']:.2g}" for run in runs)}
 
 
@@ -77,15 +84,16 @@ def real(scratch):
         if genotype == "transgenic":
             rows["The same, `braingnn`"] = decode(*call, "--decoder", "braingnn")
             rows["The same, published recipe"] = decode(*call, "--recipe", "published")
-    call = (scratch / "abide", scratch / "abide-out", "--target", "group", "--site-column", "site")
-    rows |= {
-        f"ABIDE, `{decoder}`": decode(*call, "--decoder", decoder)
-        for decoder in ("gat", "braingnn")
-    }
-    rows["ABIDE, `braingnn`, published recipe"] = decode(
-        *call, "--decoder", "braingnn", "--recipe", "published", seeds=[0]
-    )
+    abide = (scratch / "abide", scratch / "abide-out")
+    for label, options in {
+        "ABIDE, `gat`": (),
+        "ABIDE, `braingnn`": ("--decoder", "braingnn"),
+        "ABIDE, `braingnn`, published recipe": ("--decoder", "braingnn", "--recipe", "published"),
+    }.items():
+        rows[label] = decode(*abide, "--target", "group", *options, seeds=[0])
     show("Real cohorts", rows)
+    age = decode(*abide, "--target", "age", seeds=[0], columns=CONTINUOUS_COLUMNS)
+    show("A continuous target", {"Age in ABIDE": age})
 
 
 def simulated(scratch):
@@ -100,7 +108,7 @@ def simulated(scratch):
             study, out = scratch / f"{label}{seed}", scratch / f"{label}{seed}-out"
             atlas = simulate_mice(study, "--effect", effect, "--random-seed", seed)
             rng = np.random.default_rng(seed)
-            for path in sorted(study.glob("sub-*/func/*_events.tsv")) * shuffle:
+            for path in sorted(study.glob("sub-*/func/*_events.tsv")) if shuffle else ():
                 events = pd.read_csv(path, sep="\t")
                 events.assign(trial_type=rng.choice(["3Hz", "15Hz"], len(events))).to_csv(
                     path, sep="\t", index=False
@@ -125,7 +133,6 @@ def simulated(scratch):
         table = pd.DataFrame(found)
         rows[label] = {
             **table[list(COLUMNS.values())].mean().round(3),
-            "p, per study": ", ".join(table["p, per seed"]),
             "Planted in top 15": ", ".join(table.hits),
         }
     show("Simulated mice, with 30 voxel draws", rows)

@@ -4,14 +4,17 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from bids_hopf.basics.arrays import Array, rows_with_data
+from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.basics.tables import same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.store.records import Record
 
-_ALIKE_SKETCHES = 0.85  # only pairs above this are read in full
+_ALIKE_SKETCHES = 0.75  # only pairs above this are read in full
 _ALIKE_ESTIMATES = 0.9999
 _ROUNDED_CORRELATION = 0.95  # rounding to whole SDs still gives 0.96
+# In the median region. Mice whose brains follow the same light pulses reach 0.55.
+_REPROCESSED_CORRELATION = 0.8
+_UNTOUCHED_CORRELATION = 0.9999
 _EXACT = 1e-8  # a share of variance that only the arithmetic leaves
 _FILTERED_SHARE = 0.5  # of a difference that neighbouring frames explain: none if it is rounding
 _FEWEST_FRAMES = 20
@@ -66,15 +69,18 @@ def _close_pairs(
 
 def _same_run(first: Record, second: Record) -> bool:
     if first.has("series"):
-        return same_series(first.read("series"), second.read("series"))
+        two_people = first.participant_id != second.participant_id
+        return same_series(first.read("series"), second.read("series"), reprocessed=two_people)
     a, other = first.parameters()[:, 0], second.parameters()[:, 0]
     return bool(np.allclose(a, other, rtol=0.01, atol=1e-3, equal_nan=True))
 
 
-def same_series(first: Array, second: Array) -> bool:
+def same_series(first: Array, second: Array, reprocessed: bool = False) -> bool:
     """Whether two ``(frames, regions)`` series differ only by each region's units and by rounding.
 
     Rounding adds white noise. A filter does not, so a copy with even one region filtered differs.
+    With ``reprocessed``, larger differences pass if every region has them, as after another
+    registration.
     """
     n_frames = min(len(first), len(second))
     first, second = first[:n_frames], second[:n_frames]
@@ -84,11 +90,22 @@ def same_series(first: Array, second: Array) -> bool:
     if len(frames) < _FEWEST_FRAMES or not regions.any():
         return False
     first, second = first[:, regions], second[:, regions]
-    return _is_rounded(first, second, frames) or _is_rounded(second, first, frames)
+    for copy, original in ((first, second), (second, first)):
+        correlation, filtered = _compare(copy, original, frames)
+        if filtered.any():
+            continue
+        if correlation.min() >= _ROUNDED_CORRELATION:
+            return True
+        if reprocessed and correlation.max() < _UNTOUCHED_CORRELATION:
+            return bool(np.median(correlation) >= _REPROCESSED_CORRELATION)
+    return False
 
 
-def _is_rounded(copy: Array, original: Array, frames: Array) -> bool:
-    """Each region of ``copy`` is regressed on a trend, the original, and then its neighbours."""
+def _compare(copy: Array, original: Array, frames: Array) -> tuple[Array, Mask]:
+    """Each region's absolute correlation, and whether neighbouring frames explain the rest.
+
+    ``copy`` is regressed on a trend, then on the original, and then on its neighbouring frames.
+    """
     values = copy[frames].T  # (regions, frames)
     trend = [np.ones(values.shape), np.broadcast_to(frames, values.shape)]
     shifted = [original[frames + lag].T for lag in (0, -1, 1)]
@@ -97,6 +114,5 @@ def _is_rounded(copy: Array, original: Array, frames: Array) -> bool:
     by_neighbours = by_earlier + by_later
     difference = by_neighbours + unexplained
     variance = by_original + difference
-    close = by_original >= _ROUNDED_CORRELATION**2 * variance
-    white = (by_neighbours < _FILTERED_SHARE * difference) | (difference < _EXACT * variance)
-    return bool(np.all(close & white))
+    filtered = (by_neighbours > _FILTERED_SHARE * difference) & (difference > _EXACT * variance)
+    return np.sqrt(by_original / variance), filtered

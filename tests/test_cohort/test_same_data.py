@@ -46,7 +46,14 @@ def test_units_and_rounding_leave_the_data_the_same(seed, log_unit, step):
 @given(st.integers(0, 99), st.floats(0.02, 0.9), st.sampled_from([[3], slice(None)]))
 def test_a_filter_in_any_region_makes_other_data(seed, pole, regions):
     series = scan(seed)
-    assert not same_series(series, filtered(series, regions, pole).round(4))
+    assert not same_series(series, filtered(series, regions, pole).round(4), reprocessed=True)
+
+
+def test_another_registration_of_a_scan_is_the_same_but_a_local_change_is_not():
+    series = scan(0)
+    blurred = series + 0.5 * np.roll(series, 1, axis=1)
+    assert same_series(series, blurred, reprocessed=True) and not same_series(series, blurred)
+    assert not same_series(series, np.hstack([blurred[:, :3], series[:, 3:]]), reprocessed=True)
 
 
 def test_a_copy_is_left_out_and_both_names_are_given(tmp_path):
