@@ -11,9 +11,11 @@ from bids_hopf.basics.arrays import Array, rows_with_data
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.regions import Regions
 from bids_hopf.basics.tables import read_table
+from bids_hopf.measures import network
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports import drawing
 from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels
+from bids_hopf.reports.network import network_pictures
 from bids_hopf.reports.page import Picture
 from bids_hopf.store.layout import read_atlas, sidecar_of
 from bids_hopf.store.records import Record
@@ -30,10 +32,7 @@ def run_pictures(record: Record) -> list[Picture | None]:
     folder = record.root / record.participant_id / "figures"
     gallery = Gallery(lambda name: folder / f"{record.name}_atlas-{record.atlas}_desc-{name}")
     preview = dict(np.load(record.file("preview"))) if record.has("preview") else {}
-    maps = {
-        "a (1/s): nearer 0 is less damped": parameters[:, 0],
-        "Frequency (Hz)": parameters[:, 1],
-    }
+    maps = _regional_maps(record)
     with drawing.style():
         return [
             gallery.add(
@@ -53,14 +52,29 @@ def run_pictures(record: Record) -> list[Picture | None]:
                 "Connectivity, ordered by network, without the diagonal. In MVAR a row is the "
                 "target.",
             ),
-            gallery.add("dynamics", brain.figure(maps), f"The Hopf parameters. {brain.how}"),
+            gallery.add(
+                "dynamics",
+                brain.figure(maps),
+                f"The regional measures. An a nearer 0 is less damped. {brain.how}",
+            ),
             gallery.add(
                 "spectra",
                 _spectra(record, regions, parameters),
                 "Observed power and the fitted damped oscillator, in three regions chosen by "
                 "their misfit.",
             ),
+            *network_pictures(record, brain, gallery),
         ]
+
+
+def _regional_maps(record: Record) -> dict[str, Array]:
+    """Each regional measure that the run has values of, by its title."""
+    maps = {}
+    for measure in MEASURES.values():
+        drawn_elsewhere = measure in network.ESTIMATOR.measures
+        if measure.axis == "region" and record.has(measure.name) and not drawn_elsewhere:
+            maps[measure.title] = record.values(measure)
+    return {title: values for title, values in maps.items() if np.isfinite(values).any()}
 
 
 def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Figure | None:
@@ -112,6 +126,7 @@ def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
 
 def _matrices(record: Record, regions: Regions) -> Figure:
     measures = [m for m in MEASURES.values() if m.axis == "edge" and record.has(m.name)]
+    measures = [m for m in measures if m not in network.ESTIMATOR.measures]  # drawn apart
     figure, axes = panels(len(measures), 2.45, left=0.11, wspace=0.06, bottom=0.03, top=0.84)
     order = drawing.network_order(regions)[0]
     for axis, measure in zip(axes, measures, strict=True):

@@ -11,8 +11,9 @@ from typing import TypeVar
 from nipype.pipeline import engine as pe
 
 from bids_hopf.basics.progress import LOGGER, log_to_folder, progress
+from bids_hopf.cohort.stored_options import require_as_processed
 from bids_hopf.errors import InputError
-from bids_hopf.inputs.discovery import discover, holds_series
+from bids_hopf.inputs.discovery import discover, holds_series, open_run
 from bids_hopf.inputs.locate import locate
 from bids_hopf.inputs.run import Run, Source
 from bids_hopf.processing.extraction import check
@@ -21,6 +22,7 @@ from bids_hopf.processing.survey import Sampled, Sounding, sound_in_turn, with_f
 from bids_hopf.reports.methods import write_citation
 from bids_hopf.reports.participant import remove_outdated_report
 from bids_hopf.settings import Call
+from bids_hopf.settings.usage import refuse_for_input
 from bids_hopf.store import layout
 from bids_hopf.store.ownership import check_output, check_outside_input
 from bids_hopf.store.records import Record, read_records, update_quality_table
@@ -76,11 +78,13 @@ def run_participant_level(call: Call) -> int:
             raise InputError(
                 f"{call.output_dir} has no results to report. Run without --reports-only."
             )
+        require_as_processed(call, [record for record in records if record.status == "included"])
         return 0 if _write_reports(call, records, plugin) else 1
     source = locate(call.input_dir, call.inputs, call.selection)
     check_outside_input(call.output_dir, "OUTPUT", source.root)
     runs, atlas = discover(source, call)
     job = Job.of(call, source, atlas)
+    refuse_for_input(call, holds_series(source), lambda: any(_has_motion(run, job) for run in runs))
     job.check_settings(dict.fromkeys(f"sub-{run.entities['sub']}" for run in runs))
     LOGGER.info(
         f"Found {len(runs)} {source.kind} runs; atlas {atlas.name}, {len(atlas.regions)} regions"
@@ -103,6 +107,13 @@ def run_participant_level(call: Call) -> int:
     else:
         complete &= _write_reports(call, records, plugin)
     return _summarise(records, call.output_dir) or int(not complete)
+
+
+def _has_motion(run: Run, job: Job) -> bool:
+    try:
+        return open_run(run, job.extraction, job.atlas).fd_mm is not None
+    except InputError:
+        return True  # its own fault is the one to report
 
 
 def _problem(run: Run, job: Job) -> str | None:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from bids_hopf import __version__
 from bids_hopf.basics.files import fingerprint
+from bids_hopf.reports.methods.network import describe_network
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import Record
 
@@ -90,6 +91,7 @@ def _describe_run(output_dir: Path, record: Record) -> str:
         *_censoring(record),
         *_denoising(method["denoising"]),
         *_estimation(record),
+        *describe_network(method),
     ]
     return " ".join(sentences)
 
