@@ -1,6 +1,7 @@
 """Any stored measure by region and by set of regions, and as tables for other software."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,9 +58,11 @@ def _level_means(values: Array, sets: sparse.csr_array) -> Array:
     return (mean_of_known(values.T - usual, weights) + mean_of_known(usual, weights)).T
 
 
-def identities(units: Units, covariates: Covariates, **columns: object) -> pd.DataFrame:
+def identities(units: Units, covariates: Covariates, columns: Mapping[str, Any]) -> pd.DataFrame:
     """A row per unit: who it is, ``columns``, the site and the covariates."""
-    table = units.table[["participant_id", "session_id"]].assign(**columns)
+    table = units.table[["participant_id", "session_id"]].copy()
+    for name, values in columns.items():
+        table[name] = values
     if covariates.site_column:
         table["site"] = covariates.sites
     for name in covariates.names:

@@ -33,7 +33,7 @@ class Wording:
 
     def effect(self, row: Any, corrected: bool = False) -> str:
         """Of a row of statistics.tsv."""
-        text = f"{_SYMBOLS.get(row.effect_type, 'd')} = {row.effect_size:.2f}, "
+        text = f"{symbol_of(row.effect_type)} = {row.effect_size:.2f}, "
         if row.ci_low == row.ci_low:
             text += f"95% interval {row.ci_low:.2f} to {row.ci_high:.2f}, "
         if corrected:
@@ -52,6 +52,10 @@ class Wording:
             f"With {people} people, no p-value can be under {smallest:.2g} before correction, "
             "however large the effect."
         ]
+
+
+def symbol_of(effect_type: str) -> str:
+    return _SYMBOLS.get(effect_type, "d")
 
 
 def _distinct(p_value: float) -> str:

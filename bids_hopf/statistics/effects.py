@@ -1,15 +1,9 @@
-"""A plain effect size, and a p-value for a statistic that is no linear model's."""
+"""The plain effect size of two groups, without a model."""
 
 import numpy as np
 
 from bids_hopf.basics.arrays import Array
-from bids_hopf.statistics.corrections import tail_probability
 from bids_hopf.statistics.linear import ROUNDING
-
-
-def permutation_p(null: Array, observed: float) -> float:
-    """``(k + 1) / (n + 1)``, so never 0. NaN without permutations."""
-    return float(tail_probability(null, observed - ROUNDING)) if null.size else np.nan
 
 
 def cohens_d(a: Array, b: Array) -> Array:

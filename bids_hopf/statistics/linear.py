@@ -13,6 +13,7 @@ from bids_hopf.basics.arrays import Array, Mask
 
 ROUNDING = 1e-9  # a length or variance below this share of its usual size is zero
 _LEAST_FREEDOM = 2
+_PERFECT = 1e-8  # a fit is taken to leave at least this share of the variance, so that t is finite
 
 
 @dataclass(frozen=True)
@@ -118,7 +119,8 @@ class Model:
             part = weights @ residuals**2
             total += part
             uncertainty += part**2 / self._freedom_of(weights)
-        return total**2 / uncertainty
+        perfect_fit = np.full(total.size, float(self.freedom))
+        return np.divide(total**2, uncertainty, out=perfect_fit, where=uncertainty > 0)
 
     def _freedom_of(self, weights: Array) -> float:
         """Of a weighted sum of squared residuals: ``trace(WM)^2 / trace(WMWM)``."""
@@ -129,7 +131,7 @@ class Model:
 
 @dataclass(frozen=True)
 class Fit:
-    """One model, fitted to those of many columns that vary beyond what it explains."""
+    """One model, fitted to those of many columns that vary beyond its nuisance terms."""
 
     columns: Mask  # of the values given
     estimate: Array
@@ -143,14 +145,15 @@ class Fit:
         null_residuals = model.null_residuals(values)
         estimate = model.contrast @ null_residuals
         residuals = null_residuals - np.outer(model.own_effect, estimate)
-        squares = residuals**2
-        error = np.sqrt(model.error_weights @ squares)
-        varies = error > ROUNDING * np.sqrt(model.error_weights @ values**2)
+        squares, null_variance = residuals**2, model.error_weights @ null_residuals**2
+        varies = null_variance > ROUNDING**2 * (model.error_weights @ values**2)
+        variance = np.maximum(model.error_weights @ squares, _PERFECT * null_variance)
+        left = np.maximum(squares.sum(axis=0), _PERFECT * np.sum(null_residuals**2, axis=0))
         return cls(
             columns=varies,
             estimate=estimate[varies],
-            standard_error=error[varies],
-            residual_sd=np.sqrt(squares.sum(axis=0)[varies] / model.freedom),
+            standard_error=np.sqrt(variance[varies]),
+            residual_sd=np.sqrt(left[varies] / model.freedom),
             residuals=residuals.compress(varies, axis=1),
             null_residuals=null_residuals.compress(varies, axis=1),
         )

@@ -15,7 +15,7 @@ from bids_hopf.statistics.results import ALPHA, TestResult
 from bids_hopf.statistics.shuffles import Device, Shuffles, draw_shuffles, shuffled_t_squared
 
 _NULL_CELLS = 2**24  # shuffled statistics held at once
-_MOST_COLUMNS_AT_ONCE = 2048  # more would not speed up the matrix products
+_MOST_COLUMNS_AT_ONCE = 512  # more would not speed up the matrix products
 _TIE = 1 - 1e-4  # a shuffle that reaches this share of t^2 equals it but for rounding
 
 
@@ -54,7 +54,7 @@ def network_test(
 ) -> tuple[TestResult, Components]:
     """As `permutation_test`, with the network-based statistic from the same shuffles."""
     engine = _Engine(values, model, resampling, edges)
-    number = edges.components(np.abs(engine.result.t) > edges.threshold)
+    number = edges.components(engine.is_strong)
     size = np.bincount(number)[1:]
     p_fwe = np.full(size.size, np.nan)
     for strong in engine.strong_edges:
@@ -72,10 +72,12 @@ class _Engine:
         self, values: Array, model: Model, resampling: Resampling, edges: Edges | None = None
     ) -> None:
         self.resampling, self.edges = resampling, edges
-        self.result = TestResult.untested(values.shape[1])
+        self.result, self.freedom = TestResult.untested(values.shape[1]), model.freedom
+        self.evidence = np.full(values.shape[1], np.nan)  # of each column, as `_evidence` gives it
+        self.is_strong = np.zeros(values.shape[1], dtype=bool)
         count = resampling.permutations
         self.shuffles = draw_shuffles(model, count, resampling.seed) if count else []
-        # For each kind of shuffle: the largest t^2 of each, and pairs of shuffle and strong edge.
+        # For each kind of shuffle: the most evidence in each, and pairs of shuffle and strong edge.
         self.largest = np.zeros((len(self.shuffles), count))
         self.strong_edges = [[np.empty((2, 0), dtype=np.int32)] for _ in self.shuffles]
         for present, columns in by_missing_people(values):
@@ -106,6 +108,8 @@ class _Engine:
                 p_value = 2 * stats.t.sf(np.abs(fit.t), freedom)
                 critical_t = stats.t.isf(ALPHA / 2, freedom)
             self.result.p_value[batch] = p_value
+            self.evidence[batch] = _evidence(_TIE * fit.t**2, model.freedom)
+            self.is_strong[batch] = fit.t**2 > self._strong_t_squared(model)
             self._describe(batch, fit, critical_t, model.freedom)
 
     def _judge(
@@ -114,9 +118,11 @@ class _Engine:
         """The p-values by one kind of shuffle, and the ``|t|`` beyond which they are small."""
         null = shuffled_t_squared(model, fit, shuffles, self.resampling.device)
         t, count = fit.t, len(shuffles)
-        self.largest[kind] = np.maximum(self.largest[kind], null.max(axis=0))
+        largest = _evidence(null.max(axis=0).astype(float), model.freedom)
+        self.largest[kind] = np.maximum(self.largest[kind], largest)
         if self.edges:
-            column, shuffle = np.divmod(np.flatnonzero(null > self.edges.threshold**2), count)
+            strong = np.flatnonzero(null > self._strong_t_squared(model))
+            column, shuffle = np.divmod(strong, count)
             self.strong_edges[kind].append(np.array([shuffle, columns[column]], dtype=np.int32))
         reached = np.count_nonzero(null >= (_TIE * t**2).astype(null.dtype)[:, None], axis=1)
         too_many = ceil(ALPHA * (count + 1)) - 1  # shuffles that reach t when p is ALPHA or more
@@ -125,6 +131,13 @@ class _Engine:
             null.partition(count - too_many, axis=1)
             critical_t = np.sqrt(null[:, count - too_many].astype(float) / _TIE)
         return (reached + 1) / (count + 1), critical_t
+
+    def _strong_t_squared(self, model: Model) -> float:
+        """The edges' threshold, raised to the same evidence for an edge that some people lack."""
+        if self.edges is None:
+            return np.inf
+        evidence = _evidence(np.array(self.edges.threshold**2), self.freedom)
+        return float(model.freedom * np.expm1(evidence / (model.freedom - 0.5)))
 
     def _describe(self, columns: Array, fit: Fit, critical_t: Array, freedom: int) -> None:
         """A standardised effect also has the error of the SD that it is divided by.
@@ -146,8 +159,16 @@ class _Engine:
     def _correct(self) -> None:
         result, tested = self.result, np.isfinite(self.result.t)
         result.p_fdr[tested] = false_discovery(result.p_value[tested])
-        by_kind = [tail_probability(null, _TIE * result.t[tested] ** 2) for null in self.largest]
+        by_kind = [tail_probability(null, self.evidence[tested]) for null in self.largest]
         result.p_fwe[tested] = np.max(by_kind, axis=0) if by_kind else holm(result.p_value[tested])
+
+
+def _evidence(t_squared: Array, freedom: int) -> Array:
+    """The ``z^2`` of about the same tail probability, by Wallace's approximation.
+
+    A column that few people have reaches a large ``t`` by chance, and would drown the others.
+    """
+    return np.asarray((freedom - 0.5) * np.log1p(t_squared / freedom))
 
 
 def by_missing_people(values: Array) -> Iterator[tuple[Mask, Array]]:

@@ -14,9 +14,14 @@ import numpy as np
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.statistics.linear import ROUNDING, Fit, Model
 
-# Single precision is twice as fast. Small samples need double, as their shuffles often tie.
-_FEWEST_FOR_SINGLE_PRECISION = 30
-_PRODUCT_CELLS = 2**21  # per matrix product, so that its result stays in the processor's cache
+# Single precision is twice as fast. Its rounding grows with t^2 / freedom, and must stay too small
+# to break a tie between shuffles.
+_MOST_IN_SINGLE_PRECISION = 30
+# Results of one matrix product: enough to keep a GPU busy, and few enough for a CPU's cache.
+_CPU_CELLS, _GPU_CELLS = 2**19, 2**26
+# In a large sample, half of the sums each add under this share to a variance. Leaving them out
+# halves the work, and can only raise a shuffle's t, by about a thousandth.
+_FAINT = 5e-4
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,7 @@ class Device:
 
     put: Callable[[Array], Any] = np.asarray
     get: Callable[[Any], Array] = np.asarray
+    product_cells: int = _CPU_CELLS
 
     @classmethod
     def in_torch(cls, name: str) -> "Device":
@@ -102,6 +108,7 @@ class Device:
         return cls(
             put=lambda array: torch.as_tensor(array, device=name),
             get=lambda tensor: tensor.cpu().numpy(),
+            product_cells=_GPU_CELLS,
         )
 
 
@@ -119,26 +126,42 @@ def shuffled_t_squared(model: Model, fit: Fit, shuffles: Shuffles, device: Devic
             residuals = _standardised(residuals, model.null_basis, spread)
         else:  # each site's residuals still sum to zero, which saves those sums
             basis = basis[:, model.site_basis.shape[1] :]
-    people, columns = residuals.shape
-    precision = np.float32 if people >= _FEWEST_FOR_SINGLE_PRECISION else np.float64
+    single = np.max(fit.t**2) < _MOST_IN_SINGLE_PRECISION * model.freedom
+    precision = np.float32 if single else np.float64
     axes, strengths = _explained_variance(basis, model.error_weights)
-    sums = (np.vstack([model.contrast, axes]) * spread).astype(precision)
-    error_weights = (model.error_weights * spread**2).astype(precision)
-    least_variance = float(np.finfo(precision).eps * error_weights.sum())
+    weights = _Weights(
+        of_values=(np.vstack([model.contrast, axes]) * spread).astype(precision),
+        of_squares=(model.error_weights * spread**2).astype(precision),
+        strengths=strengths.astype(precision),
+    )
+    scaled = residuals / np.sqrt(np.mean(residuals**2, axis=0))
+    return _ratios(np.ascontiguousarray(scaled.T, dtype=precision), weights, shuffles, device)
 
-    values = device.put((residuals / np.sqrt(np.mean(residuals**2, axis=0))).astype(precision))
-    squares, strengths = values * values, device.put(strengths.astype(precision))
-    t_squared = np.empty((columns, len(shuffles)), dtype=precision)
-    step = max(1, _PRODUCT_CELLS // (len(sums) * max(columns, people)))
+
+@dataclass(frozen=True)
+class _Weights:
+    of_values: Array  # (sums, people): the contrast, and then the axes
+    of_squares: Array  # (people,)
+    strengths: Array  # (sums - 1,)
+
+
+def _ratios(values: Array, weights: _Weights, shuffles: Shuffles, device: Device) -> Array:
+    """The squared estimate over its variance, for ``(columns, people)`` values."""
+    (columns, people), sums = values.shape, len(weights.of_values)
+    t_squared = np.empty((columns, len(shuffles)), dtype=values.dtype)
+    least_variance = float(np.finfo(values.dtype).eps * weights.of_squares.sum())
+    values, strengths = device.put(values), device.put(weights.strengths)
+    squares = values * values
+    step = max(1, device.product_cells // (sums * max(columns, people)))
     for start in range(0, len(shuffles), step):
         batch = slice(start, start + step)
-        products = device.put(shuffles.of_values(sums, batch).reshape(-1, people)) @ values
+        shuffled = shuffles.of_values(weights.of_values, batch).reshape(-1, people)
+        products = values @ device.put(shuffled).T
         products *= products
-        products = products.reshape(len(sums), -1)
-        total = device.put(shuffles.of_squares(error_weights, batch)) @ squares
-        variance = total - (strengths @ products[1:]).reshape(-1, columns)
-        ratio = products[0].reshape(-1, columns) / variance.clip(min=least_variance)
-        t_squared[:, batch] = device.get(ratio).T
+        products = products.reshape(columns, sums, -1)
+        total = squares @ device.put(shuffles.of_squares(weights.of_squares, batch)).T
+        variance = total - strengths @ products[:, 1:]
+        t_squared[:, batch] = device.get(products[:, 0] / variance.clip(min=least_variance))
     return t_squared
 
 
@@ -179,5 +202,5 @@ def _explained_variance(basis: Array, error_weights: Array) -> tuple[Array, Arra
     span, _ = np.linalg.qr(np.hstack([basis, weighted]))
     q, wq = span.T @ basis, span.T @ weighted
     strengths, axes = np.linalg.eigh(q @ wq.T + wq @ q.T - q @ (basis.T @ weighted) @ q.T)
-    needed = np.abs(strengths) > ROUNDING * np.abs(strengths).max()
+    needed = (strengths > ROUNDING * strengths.max()) | (strengths < -_FAINT * error_weights.sum())
     return (span @ axes[:, needed]).T, strengths[needed]

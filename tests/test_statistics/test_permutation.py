@@ -74,7 +74,7 @@ def test_every_shuffle_is_a_refit_of_the_whole_model(size):
     ):
         ours = shuffled_t_squared(model, fit, shuffles, Device())[0]
         theirs = [robust_fit(one, model).tvalues[0] ** 2 for one in data]
-        np.testing.assert_allclose(ours, theirs, rtol=1e-3)
+        np.testing.assert_allclose(ours, theirs, rtol=5e-3)
 
 
 def test_p_values_agree_with_enumeration():
@@ -171,13 +171,26 @@ def test_a_small_group_that_varies_more_raises_no_excess_of_alarms():
     assert 0.03 < single < 0.07 and family_wise < 0.08
 
 
+def test_regions_that_few_people_have_do_not_drown_the_others():
+    values = RNG(0).standard_normal((14, 200))
+    values[:, 0] += 2
+    values[4:, 100:] = np.nan
+    paired = Model(np.ones(14), np.empty((14, 0)), sites=None)
+    assert permutation_test(values, paired, Resampling(999)).p_fwe[0] < 0.01
+
+
 def test_columns_that_cannot_be_tested_get_no_number():
-    values = RNG(0).standard_normal((12, 5))
+    values = RNG(0).standard_normal((12, 4))
     values[:, 0], values[:, 1], values[1:6, 2] = np.nan, 0.1, np.nan
-    values[:, 3] = np.arange(12) < 6  # no error is left to judge by
     result = permutation_test(values, two_groups(6, 6), Resampling(99))
-    assert np.isfinite(result.p_fwe).tolist() == [False] * 4 + [True]
-    assert result.n_a.tolist() == [0, 6, 1, 6, 6]
+    assert np.isfinite(result.p_fwe).tolist() == [False] * 3 + [True]
+    assert result.n_a.tolist() == [0, 6, 1, 6]
+
+
+def test_a_perfect_fit_is_as_rare_as_its_arrangement():
+    model = two_groups(3, 3)
+    result = permutation_test(model.effect[:, None], model, Resampling(20_000))
+    assert result.p_value[0] == pytest.approx(2 / 20, rel=0.1)
 
 
 def test_torch_gives_what_numpy_gives():

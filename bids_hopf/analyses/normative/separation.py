@@ -8,6 +8,7 @@ model, which absorb that error, and shuffles people within their site.
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,16 @@ from scipy import stats
 
 from bids_hopf.analyses.normative.tester import Question, Study, Tested, score_of
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.basics.regions import WHOLE_BRAIN
+from bids_hopf.basics.regions import FEATURES, WHOLE_BRAIN
 from bids_hopf.errors import some
 from bids_hopf.statistics.comparisons import Factor
-from bids_hopf.statistics.design import Design
+from bids_hopf.statistics.design import Design, Values
 from bids_hopf.statistics.enrichment import enrichment
 from bids_hopf.statistics.means import row_means
 from bids_hopf.statistics.permutation import Resampling
 
 EXTREME_Z = 1.96  # 5% of controls lie beyond it
+_USUAL_SDS = 2
 _OTHER_SCORES = {
     "separation_baseline": "baseline_z",
     "separation_reconstruction": "reconstruction_error",
@@ -98,6 +100,8 @@ class Separation:
             return
         regions = study.cohort.atlas.regions
         for measure, values in (study.regional_z | {"deviation": study.deviation}).items():
+            if study.noisy is not None and measure.removesuffix("_z") in FEATURES:
+                values = np.where(study.noisy, np.nan, values)
             keys = {"group": self.question.contrast, "measure": measure}
             rows = pd.DataFrame(keys | {"name": regions.names, "network": regions.networks})
             result = vars(comparison.test(values, resampling))
@@ -118,23 +122,53 @@ def _share_above(z: Array) -> Array:
 
 
 def _question(study: Study, label: str, members: Mask) -> Question:
-    """People with a site or level that no control has get wider norms, and so look too normal."""
-    values, sites = study.covariates.values, study.covariates.sites
-    controls = np.flatnonzero(study.controls)
-    seen = Design.fit([values[i] for i in controls], [sites[i] for i in controls])
-    unseen = [i for i in np.flatnonzero(members) if seen.unknown([values[i]], [sites[i]])]
-    if unseen:
-        levels = "; ".join(seen.unknown([values[i] for i in unseen], [sites[i] for i in unseen]))
-        if len(unseen) == members.sum():
-            reason = f"No control has {levels}, so the group cannot be told from that."
+    """Of those in the group whom the controls can stand for."""
+    for unlike_controls in (_unseen_levels, _beyond_range):
+        unlike, what = unlike_controls(study, members)
+        if not unlike.any():
+            continue
+        members = members & ~unlike
+        if members.sum() < 2:
+            reason = f"No control has {what}, so the group cannot be told from that."
             return Question.refused(label, study, reason)
         study.cohort.warn(
-            f"Test of {label}: No control has {levels}, so these people are not compared: "
-            f"{some(study.sessions.participant_id.iloc[unseen])}."
+            f"Test of {label}: No control has {what}, so these people are not compared: "
+            f"{some(study.sessions.participant_id[unlike])}."
         )
-        members = members & ~np.isin(np.arange(members.size), unseen)
     factor = Factor.of_levels("group", members, study.controls)
     return Question.ask(label, study, study.observations, factor)
+
+
+def _unseen_levels(study: Study, members: Mask) -> tuple[Mask, str]:
+    """People with a site or level that no control has get wider norms, and so look too normal."""
+    values, sites = study.covariates.values, study.covariates.sites
+
+    def chosen(rows: Mask) -> tuple[list[Values], list[str | None]]:
+        return list(compress(values, rows)), list(compress(sites, rows))
+
+    seen = Design.fit(*chosen(study.controls))
+    unseen = members.copy()
+    unseen[members] = [bool(seen.unknown([values[i]], [sites[i]])) for i in np.flatnonzero(members)]
+    return unseen, "; ".join(seen.unknown(*chosen(unseen)))
+
+
+def _beyond_range(study: Study, members: Mask) -> tuple[Mask, str]:
+    """If most of a group is older than any control, its scores share the error of an extrapolated
+    slope, which no shuffle can see. A few such people do no harm."""
+    beyond, phrases = np.zeros_like(members), []
+    for name in study.design.numeric:
+        values = np.array([row[name] for row in study.covariates.values])
+        known = values[study.controls]
+        reach = _USUAL_SDS * known.std()  # a few controls span less than their population does
+        low, high = min(known.min(), known.mean() - reach), max(known.max(), known.mean() + reach)
+        outside = members & ((values < low) | (values > high))
+        if 2 * outside.sum() > members.sum():
+            beyond |= outside
+            phrases.append(
+                f"{name} near {np.median(values[outside]):.3g} (the controls have "
+                f"{known.min():.3g} to {known.max():.3g})"
+            )
+    return beyond, "; ".join(phrases)
 
 
 def _families(study: Study) -> Iterator[list[Tested]]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bids_hopf.analyses.testing import observations_of
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.basics.regions import FEATURES, MAIN_SCALES, WHOLE_BRAIN, scale_aliases
+from bids_hopf.basics.regions import MAIN_SCALES, WHOLE_BRAIN, scale_aliases
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.features import Units
@@ -17,7 +17,6 @@ from bids_hopf.normative.model import Scores
 from bids_hopf.statistics.comparisons import Comparison, Factor, Observations, Unsupported
 from bids_hopf.statistics.contrasts import comparison_of
 from bids_hopf.statistics.design import Design
-from bids_hopf.statistics.means import row_means
 from bids_hopf.statistics.permutation import Resampling
 from bids_hopf.store.summaries.normative import Trial
 
@@ -42,6 +41,7 @@ class Study:
     scores: Scores | None
     reruns: dict[int, Scores]  # by seed
     overfitting: tuple[Array, Array] | None  # the controls' errors: held out, and trained on
+    noisy: Mask | None = None  # regions whose fit is noise in most controls
 
     @property
     def controls(self) -> Mask:
@@ -79,13 +79,12 @@ class Study:
     def regional_z(self) -> dict[str, Array]:
         """``(sessions, regions)`` by column of regions.tsv, for those that anyone has."""
         assert self.scores
-        found = {f"{name}_z": self.scores.z[..., i] for i, name in enumerate(FEATURES)}
-        return {name: z for name, z in found.items() if np.isfinite(z).any()}
+        return {name: z for name, z in self.scores.regional.items() if np.isfinite(z).any()}
 
     @property
     def deviation(self) -> Array:
         assert self.scores
-        return row_means(self.scores.z**2)
+        return self.scores.deviation
 
 
 @dataclass(frozen=True)

@@ -15,13 +15,10 @@ from bids_hopf.analyses.normative.tester import Study
 from bids_hopf.analyses.normative.trials import trial_rows
 from bids_hopf.analyses.stored_measures import identities, measure_tables, stored_measures
 from bids_hopf.analyses.testing import resampling_of
-from bids_hopf.basics.arrays import Array
-from bids_hopf.basics.regions import FEATURES, Regions
 from bids_hopf.cohort.features import FeatureSet
 from bids_hopf.normative.model import Scores
 from bids_hopf.settings import Call
 from bids_hopf.statistics.corrections import false_discovery
-from bids_hopf.statistics.means import row_means
 from bids_hopf.statistics.permutation import Resampling
 from bids_hopf.store.columns.tests import OF_RELIABILITY, STATISTICS
 from bids_hopf.store.group_results import ResultTable
@@ -29,7 +26,7 @@ from bids_hopf.store.summaries.tests import TestsSummary
 
 
 def run_tests(study: Study, call: Call) -> list[ResultTable]:
-    """The tables to write. With scores, ``rankings`` is among them."""
+    """The tables to write."""
     resampling, visits = resampling_of(call), Visits(study)
     separations = Separation.of_groups(study) if study.scores else []
     parts = [rows for separation in separations for rows in separation.rows(resampling)]
@@ -48,9 +45,6 @@ def run_tests(study: Study, call: Call) -> list[ResultTable]:
         tables.append(ResultTable("region_tests", pd.concat(regional), description))
     if visits.later.any():
         tables += _tables_of_change(visits)
-    if study.scores:
-        rankings = _rankings(study, study.scores.z, study.cohort.atlas.regions)
-        tables.append(ResultTable("rankings", rankings, "Where each group deviates most."))
     if study.scores and study.reruns:
         by_seed = {resampling.seed: study.scores} | study.reruns
         robustness = _robustness(study, separations, by_seed)
@@ -87,7 +81,7 @@ def _tables_of_change(visits: Visits) -> Iterator[ResultTable]:
 def _measure_tables(study: Study) -> Iterator[ResultTable]:
     """Matrices take long to read, so they are left to ``--analysis compare``."""
     labels = study.sessions.filter(["group", "arm"])
-    about = identities(study.units, study.covariates, **labels)
+    about = identities(study.units, study.covariates, dict(labels))
     studied = pd.get_dummies(labels.assign(visit=Visits(study).label), dtype=float).to_numpy()
     measures = [measure for measure in stored_measures(study.cohort) if measure.axis != "edge"]
     features = FeatureSet.read(study.cohort, measures, study.units, transformed=False)
@@ -109,37 +103,3 @@ def _robustness(
                 result = question.comparison.test(score.to_numpy()[:, None], Resampling(0))
                 rows.append((seed, question.contrast, result.effect_size[0], agreement))
     return pd.DataFrame(rows, columns=["seed", "contrast", "effect_size", "correlation"])
-
-
-def _rankings(study: Study, z: Array, regions: Regions) -> pd.DataFrame:
-    """Regions and networks by how much more each group deviates than the controls do."""
-    deviation, parts = row_means(z**2), []
-    expected = row_means(deviation[study.controls].T) if study.controls.any() else 1.0
-    for label, members in study.groups():
-        means = {f"{name}_z": row_means(z[members, :, i].T) for i, name in enumerate(FEATURES)}
-        columns = {"name": regions.names, "network": regions.networks}
-        by_region = pd.DataFrame(
-            columns | {"excess": row_means(deviation[members].T) - expected} | means
-        )
-        by_network = by_region.groupby("network", sort=False).mean(numeric_only=True).reset_index()
-        for level, part in (
-            ("region", by_region),
-            ("network", by_network.assign(name=by_network.network)),
-        ):
-            parts.append(
-                part.assign(
-                    group=label,
-                    level=level,
-                    rank=part.excess.rank(ascending=False, method="first"),
-                )
-            )
-    order = [
-        "group",
-        "level",
-        "name",
-        "network",
-        "rank",
-        "excess",
-        *(f"{n}_z" for n in FEATURES),
-    ]
-    return pd.concat(parts, ignore_index=True)[order] if parts else pd.DataFrame(columns=order)

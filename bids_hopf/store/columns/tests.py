@@ -58,3 +58,13 @@ STATISTICS = (
     *("p_hypergeometric", "estimate", "estimate_low", "estimate_high", "t", "expected"),
     *("adjusted_for_time", "note"),
 )
+OF_COMPARISON: dict[str, tuple[str, str | None]] = {
+    "contrast": ("What is compared: A vs B is A minus B.", None),
+    "measure": ("The stored measure.", None),
+    "name": ("The region. An edge measure is averaged over the region's edges.", None),
+    "effect_size": ("The standardised effect, of the effect_type in statistics.tsv.", None),
+    "task": ("The scan's task.", None),
+    "level": ("The scan's value of --contrast: 1 for A and 0 for B, or its number.", None),
+    "other_level": ("The same for --interaction.", None),
+    "mean": ("Mean over the regions in the stored unit, or over the edges as tested.", None),
+}

@@ -1,0 +1,1 @@
+"""Any stored measure between groups, within people, or against a number."""

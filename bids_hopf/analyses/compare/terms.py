@@ -1,0 +1,103 @@
+"""``--contrast`` and ``--interaction``: a column, and each run's value of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from bids_hopf.basics import names
+from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.tables import column_key, one_spelling
+from bids_hopf.cohort.cohort import ENTITY_COLUMNS, Cohort
+from bids_hopf.cohort.covariates import column_values
+from bids_hopf.errors import InputError, some
+
+_MEASURED = ("mean_fd", "kept_time")
+
+
+@dataclass(frozen=True)
+class Term:
+    """``levels`` is A and B, or empty for a slope."""
+
+    option: str
+    column: str
+    levels: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, option: str, words: Sequence[str]) -> "Term":
+        if len(words) not in (1, 3):
+            raise InputError(
+                f"--analysis compare needs {option} COL A B, for A minus B, or {option} COL, for "
+                "the slope of a numeric column."
+            )
+        return cls(option=option, column=words[0], levels=tuple(words[1:]))
+
+    @property
+    def key(self) -> str:
+        """The same for every spelling: ``ses`` for session and session_id."""
+        return ENTITY_COLUMNS.get(column_key(self.column), column_key(self.column))
+
+    @property
+    def title(self) -> str:
+        return " vs ".join(self.levels) or self.column
+
+    def cells(self, cohort: Cohort) -> list[str | None]:
+        """Each run's text. A column that no other table has may be in the events files."""
+        if self.key in _MEASURED:
+            values = column_values(cohort, self.column, self.option)
+            return [None if value is None else str(value) for value in values]
+        found = cohort.column(self.column) or self._conditions(cohort)
+        return found or cohort.required(self.column, self.option)
+
+    def values(self, cohort: Cohort) -> Array:
+        """Each run's number, or 1 for A and 0 for B. NaN for any other run."""
+        cells = self.cells(cohort)
+        present = some(sorted({cell for cell in one_spelling(cells) if cell}), 10) or "no value"
+        if not self.levels:
+            typed = cohort.phenotypes.typed(self.column, cells)
+            if not any(isinstance(value, float) for value in typed):
+                raise InputError(
+                    f"{self.column} is not numeric: the runs have {present}. Name two of these, as "
+                    f"in {self.option} {self.column} A B."
+                )
+            return np.array(typed, dtype=float)
+        meanings = self._meanings(cohort, cells)
+        a, b = self._meanings(cohort, self.levels)
+        if a == b or not {a, b} <= set(meanings):
+            raise InputError(
+                f"{self.option} {self.column} needs two different values that the runs have: "
+                f"{present}. It was given {self.levels[0]} and {self.levels[1]}."
+            )
+        return np.array([{a: 1.0, b: 0.0}.get(meaning, np.nan) for meaning in meanings])
+
+    def _meanings(self, cohort: Cohort, cells: Sequence[str | None]) -> list[float | str | None]:
+        """Equal for the spellings of one level: 1 and 1.0, F and female, 2 and ses-2."""
+
+        @cache
+        def meaning(cell: str) -> float | str | None:
+            bare = names.bare(cell, self.key) if self.key in ENTITY_COLUMNS.values() else cell
+            return cohort.phenotypes.typed(self.column, [bare])[0]
+
+        return [None if cell is None else meaning(cell) for cell in cells]
+
+    def _conditions(self, cohort: Cohort) -> list[str | None] | None:
+        """The one value in each run's events, apart from levels that are not compared."""
+        wanted = self._meanings(cohort, self.levels)
+        conditions: list[str | None] = []
+        for entities in cohort.entities:
+            table = cohort.phenotypes.events(entities)
+            if table is None or not table.find(self.column):
+                conditions.append(None)
+                continue
+            cells = [cell for cell in table.text(self.column) if cell]
+            held = dict(zip(self._meanings(cohort, cells), cells, strict=True))
+            compared = [cell for meaning, cell in held.items() if meaning in wanted or not wanted]
+            if len(compared) > 1:
+                raise InputError(
+                    f"{table.path}: {self.column} varies within the run ({some(compared)}), but a "
+                    "stored measure describes a whole run. Use --analysis decode --target "
+                    f"{self.column}."
+                )
+            conditions.append(next(iter(compared or cells), None))
+        return conditions if any(conditions) else None
