@@ -134,7 +134,7 @@ def covariates_for(
     if call.normative.recalibrate and not site_column and settings.site_column is None:
         sites = set(cohort.column("site") or [None])
         site_column = "site" if len(sites) > 1 and None not in sites else None
-    for name in design.names:
+    for name in filter(None, [*design.names, site_column if design.sites else None]):
         if name not in MEASURED and cohort.column(name) is None:
             raise InputError(
                 f"{about} adjusts for {name}, and no table has that column. Add it to "

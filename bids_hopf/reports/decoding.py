@@ -44,7 +44,7 @@ def _with_interval(metrics: Metrics, key: str) -> str:
 
 def _findings(metrics: Metrics, summary: DecodingSummary) -> list[str]:
     p_value = metrics["p_value"]
-    test = " (no test was run)" if p_value is None else f" (p = {p_value:.2g})"
+    test = " (without a test: see below)" if p_value is None else f" (p = {p_value:.2g})"
     if p_value is None:
         verdict = "were decoded" if summary.classes else "was predicted"
     else:

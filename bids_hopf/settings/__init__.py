@@ -19,7 +19,16 @@ from bids_hopf.settings.normative import Autoencoder, Normative
 
 @dataclass(frozen=True)
 class Call:
-    """One call of the app."""
+    """One call of the app.
+
+    Parameters
+    ----------
+    input_dir, output_dir
+        INPUT and OUTPUT.
+    typed
+        The options that were on the command line. Every other field is a section of options, whose
+        fields ``bids-hopf --help`` describes.
+    """
 
     input_dir: Path
     output_dir: Path
@@ -34,7 +43,7 @@ class Call:
     compare: Compare = Compare()
     decoding: Decoding = Decoding()
     execution: Execution = Execution()
-    typed: frozenset[str] = frozenset()  # the options that were on the command line
+    typed: frozenset[str] = frozenset()
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults, and their values."""

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from bids_hopf.basics.files import checksum, exclusive, read_json, read_own_json, write_json
+from bids_hopf.basics.files import DamagedFile, exclusive, read_json, read_own_json, write_json
 from bids_hopf.basics.tables import MISSING, as_written, column_key
 from bids_hopf.errors import InputError
 from bids_hopf.store.columns import Glossary
@@ -116,7 +116,7 @@ class GroupResults(AnalysisFolder):
                     (self.folder / stale).unlink(missing_ok=True)
             content = self.header.to_stored() | self.notes.to_stored() | summary.to_stored()
             tables = sorted(name for name in files if name.endswith(".tsv"))
-            content["Checksums"] = {name: checksum(self.folder / name) for name in tables}
+            content["Sizes"] = {name: (self.folder / name).stat().st_size for name in tables}
             self._write_summary(content, files, complete=True)
 
     def write_table(self, table: ResultTable) -> None:
@@ -161,12 +161,11 @@ class FinishedResults(AnalysisFolder):
         return f"{name}.tsv" in self.summary.files
 
     def _path(self, name: str) -> Path:
-        """One of the analysis's files, as it was written."""
-        path, written = self.folder / name, self.summary.stored.get("Checksums", {})
-        if not path.is_file() or not path.stat().st_size:
-            raise InputError(f"{path} is missing or empty. Run the group level again.")
-        if name in written and written[name] != checksum(path):
-            raise InputError(f"{path} was changed or is damaged. Run the group level again.")
+        """One of the analysis's files, unless it is gone, cut short or wiped."""
+        path = self.folder / name
+        content = path.read_bytes() if path.is_file() else b""
+        if len(content) < self.summary.stored.get("Sizes", {}).get(name, 1) or b"\0" in content:
+            raise DamagedFile(f"{path} is missing or damaged. Run the group level again.")
         return path
 
     def json(self, name: str) -> dict[str, Any]:

@@ -132,6 +132,10 @@ def test_whole_runs_are_labelled_from_any_table(tmp_path, table):
     )
     assert found["n_windows"] == 24
     assert found["balanced_accuracy"] > 0.9 > found["confounds_balanced_accuracy"]
+    if table == "participants":
+        write(root / "participants.tsv", people.assign(site=people.group))
+        found = metrics(group(root, tmp_path / "out", *DECODE, "--target", "group", report=True))
+        assert found["p_value"] is None and "within any site" in found["permutation_test"]
 
 
 def aged_study(root, prefix="", unit=1):

@@ -85,6 +85,12 @@ class PermutationTest:
     null: Histogram | None = None
 
 
+_UNTESTABLE = PermutationTest(
+    "No test is possible: the target does not vary within any site, so decoding it cannot be told "
+    "from decoding the site."
+)
+
+
 def performance_of(
     cases: Cases, outputs: dict[str, Array], seed: int, cross_validated: bool
 ) -> Performance:
@@ -139,6 +145,8 @@ def held_out_test(
     if not count:
         return PermutationTest("None was run.")
     permuted = _permuted(cases, rows, count, seed)
+    if _follows_site(cases):
+        return _UNTESTABLE
     predicted = predictions(held_out.outputs["decoder"])
     if not settings.retrain_permutations:
         text = (
@@ -165,6 +173,8 @@ def saved_model_test(
     if not call.group.n_permutations:
         return PermutationTest("None was run.")
     targets = _permuted(cases, rows, call.group.n_permutations, call.execution.random_seed)
+    if _follows_site(cases):
+        return _UNTESTABLE
     text = (
         "Tests the saved decoder's predictions against permuted labels. It does not retrain, and "
         "need not."
@@ -175,6 +185,10 @@ def saved_model_test(
 def predictions(outputs: Array) -> Array:
     """Each window's class, or its value."""
     return outputs[:, 0] if outputs.shape[1] == 1 else outputs.argmax(axis=1)
+
+
+def _follows_site(cases: Cases) -> bool:
+    return len(set(zip(cases.site, cases.target, strict=True))) == len(set(cases.site))
 
 
 def _permuted(cases: Cases, rows: pd.DataFrame, count: int, seed: int) -> Array:
