@@ -17,6 +17,7 @@ from bids_hopf.statistics.means import mean_of_known, row_means
 # Thousands of slopes, each a little wrong, would add up to a false difference if they were
 # followed beyond the controls' range. The summaries' own norms go further, and widen there.
 _FURTHEST_ADJUSTED_SD = 2.5
+_SHARED_SD = 2  # real cohorts' likeness lies ten or more SDs above 0
 _EXTREME_EDGE_SHARE = 0.01
 _VALUES_AT_ONCE = 500_000  # keeps the work in the processor's cache
 
@@ -33,6 +34,11 @@ def summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: L
         for start in range(0, len(sessions), step)
     ]
     return {name: np.concatenate([part[name] for part in parts], dtype=float) for name in parts[0]}
+
+
+def is_shared(held_out_unlikeness: Array) -> bool:
+    """Whether nearly every control resembles the others. Uncoupled simulations do not."""
+    return bool(-np.nanmean(held_out_unlikeness) > _SHARED_SD * np.nanstd(held_out_unlikeness))
 
 
 def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:

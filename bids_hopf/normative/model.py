@@ -13,10 +13,11 @@ from bids_hopf.basics.regions import Regions
 from bids_hopf.errors import InputError
 from bids_hopf.normative import stored
 from bids_hopf.normative.calibration import Assessed, Calibrated, Calibration
+from bids_hopf.normative.connectivity import is_shared
 from bids_hopf.normative.layout import Layout
-from bids_hopf.normative.norms import cross_fit
+from bids_hopf.normative.norms import CrossFit, cross_fit
 from bids_hopf.normative.reconstruction import Reconstructor, Training, new_autoencoder
-from bids_hopf.normative.rule import Rule
+from bids_hopf.normative.rule import LOSS_OF_PATTERN, Rule
 from bids_hopf.normative.scans import Scan
 from bids_hopf.normative.scores import Scores, scores_of
 from bids_hopf.normative.screening import far_from_the_others
@@ -105,9 +106,9 @@ class NormativeModel:
         if self.autoencoder:
             self.autoencoder.fit(kept, fold)
         self.n_folds = len(set(fold))
-        self.norms, held_out = cross_fit(kept, fold, self.layout, self.autoencoder)
-        unlevelled = self.norms.summaries.fits.keys() - self.norms.summaries.length_slopes.keys()
-        self._calibrate(Rule.for_evidence(held_out.findings.evidence, unlevelled), kept, held_out)
+        fitted = cross_fit(kept, fold, self.layout, self.autoencoder)
+        self.norms, held_out = fitted.norms, fitted.held_out
+        self._calibrate(_rule_for(fitted), kept, held_out)
         self._add_set_aside(sessions[far])
         if self.autoencoder and held_out.error is not None:
             first = _first_sessions(kept)
@@ -127,8 +128,9 @@ class NormativeModel:
         self._refuse_unknown(sessions, replace(self.design, sites=[]))
         kept, fold = sessions[~far], self._folds(sessions[~far])
         self.n_folds = len(set(fold))
-        self.norms, held_out = cross_fit(kept, fold, self.layout, self.autoencoder, self.norms)
-        self._calibrate(self.calibration.rule, kept, held_out)
+        fitted = cross_fit(kept, fold, self.layout, self.autoencoder, self.norms)
+        self.norms = fitted.norms
+        self._calibrate(self.calibration.rule, kept, fitted.held_out)
         self._add_set_aside(sessions[far])
         return self
 
@@ -235,6 +237,14 @@ class NormativeModel:
                 f"The model has not seen {'; '.join(unknown)}. Correct the table, or for a new "
                 f"site give at least {MIN_CONTROLS} of its controls and --recalibrate."
             )
+
+
+def _rule_for(fitted: CrossFit) -> Rule:
+    evidence, norms = fitted.held_out.findings.evidence, fitted.norms.summaries
+    available = {name for name, values in evidence.items() if np.isfinite(values).any()}
+    if "pattern" in available and not is_shared(fitted.summaries["pattern"]):
+        available -= LOSS_OF_PATTERN
+    return Rule.of(available, unlevelled=norms.fits.keys() - norms.length_slopes.keys())
 
 
 def _first_sessions(sessions: Sessions) -> Mask:

@@ -60,17 +60,21 @@ class Norms:
         return Assessed(findings, adjustment.length_gap(sessions), error)
 
 
+@dataclass(frozen=True)
+class CrossFit:
+    norms: Norms  # of all the controls
+    held_out: Assessed  # each control, by the other folds' norms
+    summaries: Arrays  # theirs, before those norms
+
+
 def cross_fit(
     controls: Sessions,
     fold: Array,
     layout: Layout,
     autoencoder: Reconstructor | None,
     previous: Norms | None = None,
-) -> tuple[Norms, Assessed]:
-    """The norms of all the controls, and each control as assessed by the other folds' norms.
-
-    With ``previous``, it is recalibrated, and the autoencoder has seen none of these people.
-    """
+) -> CrossFit:
+    """With ``previous``, it is recalibrated, and the autoencoder has seen none of these people."""
     earlier = previous.templates if previous else None
     halved = _to_halve(controls)
     adjustments, findings, measured, halves = [], [], [], []
@@ -106,7 +110,8 @@ def cross_fit(
         findings[position] |= norms.findings(controls[rows], select(summaries, rows), adjustment)
     templates = Templates.fit(controls, layout, earlier)
     final = Norms(templates, fit_summaries(np.arange(len(controls)), templates.adjustment))
-    return final, Assessed(Findings.of_folds(findings, fold), length_gap, error)
+    held_out = Assessed(Findings.of_folds(findings, fold), length_gap, error)
+    return CrossFit(final, held_out, summaries)
 
 
 def _summarise(

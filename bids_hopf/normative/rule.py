@@ -77,6 +77,8 @@ TERMS = (
     Term("hidden edges", AUTOENCODER, BROAD),
     Term("reconstruction", AUTOENCODER, SPECIFIC, scaled_on_controls=True, needs_usual_length=True),
 )
+# These measure the loss of what controls have in common, and are noise where that is nothing.
+LOSS_OF_PATTERN = frozenset({"pattern", "homotopic", "profiles", "hidden edges"})
 
 
 @dataclass(frozen=True)
@@ -89,13 +91,13 @@ class Rule:
     compression_offset: float = 0.0
 
     @classmethod
-    def for_evidence(cls, evidence: Mapping[str, Array], unlevelled: Collection[str]) -> "Rule":
+    def of(cls, available: Collection[str], unlevelled: Collection[str]) -> "Rule":
         """Families weigh equally, as do the terms that a family has here.
 
         ``unlevelled`` names the evidence whose dependence on scan length could not be measured.
         """
-        terms = [term for term in TERMS if np.isfinite(evidence.get(term.name, np.nan)).any()]
-        if "hidden edges" in evidence:  # beside it, the error in the dynamics only added noise
+        terms = [term for term in TERMS if term.name in available]
+        if "hidden edges" in available:  # beside it, the error in the dynamics only added noise
             terms = [term for term in terms if term.name != "reconstruction"]
         sizes = Counter(term.family for term in terms)
         weighted = tuple(
@@ -108,7 +110,7 @@ class Rule:
         )
         columns = {"score": tuple(sizes)} | {f"score_{family}": (family,) for family in sizes}
         regional = dict(zip(FEATURES, _PARAMETERS, strict=True))
-        if CONNECTIVITY in sizes:
+        if "profiles" in available:
             regional[CONNECTIVITY] = 1.0
         return cls(weighted, columns | {"score_no_graph": (DYNAMICS,)}, regional)
 
