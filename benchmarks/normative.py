@@ -1,55 +1,37 @@
-"""Sensitivity and calibration of the normative score.
+"""Sensitivity of the score to planted changes, and its false alarms.
 
-python benchmarks/normative.py planted [PYTHON_WITH_PCNTOOLKIT]
-python benchmarks/normative.py real [PYTHON_WITH_PCNTOOLKIT]
+python benchmarks/normative.py planted
 python benchmarks/normative.py null
-python benchmarks/normative.py unequal
+python benchmarks/normative.py simulated
 """
 
-import subprocess
 import sys
-import tempfile
 from collections import defaultdict
-from pathlib import Path
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from common import load_cohort, show
 from scipy import signal
+from sklearn.metrics import roc_auc_score
 
 from bids_hopf import NormativeModel, Regions, Scan, simulate
-from bids_hopf.analyses.normative.tests import HEADLINE_LENGTH_BIAS
-from bids_hopf.normative.sessions import Sessions
-from bids_hopf.settings import Autoencoder
-from bids_hopf.statistics.classification import auc
-from bids_hopf.statistics.effects import compare
 
-CACHE = Path(tempfile.gettempdir()) / "bids-hopf-benchmark-encoders"
-MEASURES = {
-    "`score`": "score",
-    "`score_no_graph`": "score_no_graph",
-    "`baseline_z`": "baseline_z",
-    "`baseline_z` of `a` alone": "a_alone",
-    "Published `S`": "reconstruction_error",
-}
-CHEAP = Autoencoder(training_epochs=2)
+SCORES = ("score", "score_dynamics", "score_connectivity", "score_autoencoder", "baseline_z")
+MAIN_CHANGES = ("unchanged", "Default", "8 regions", "Whole brain")
+SPLITS = 3
 
 
-def cohort(name):
-    scans, table, series = load_cohort(name)
-    regions = Regions(table.name, table.get("network", ()), table[["x", "y", "z"]].to_numpy())
-    return scans, regions, series
+def abide_controls():
+    scans, table, series = load_cohort("abide")
+    regions = Regions(table.name, table.network, table[["x", "y", "z"]].to_numpy())
+    return regions, [(row, series[i]) for i, row in scans.iterrows() if row.group == "control"]
 
 
-def as_scan(row, series):
+def as_scan(row, series, tr_s=2.0):
     about = {name: row[name] for name in ("age", "sex", "mean_fd") if name in row}
     return Scan.from_series(
-        series,
-        row.tr,
-        row.participant_id,
-        site=row.get("site"),
-        covariates=about,
-        hopf={"input_band": None},
+        series, tr_s, row.participant_id, site=row.site, covariates=about, hopf={"input_band": None}
     )
 
 
@@ -59,229 +41,173 @@ def filtered(series, regions, numerator, denominator):
     return changed
 
 
-def changes(series, regions, rng):
+def uncoupled(series, regions, share, rng):
+    """A share of these regions' variance gets its own random phases. Their spectra stay."""
+    spectrum = np.fft.rfft(series[:, regions], axis=0)
+    own = np.fft.irfft(spectrum * np.exp(2j * np.pi * rng.random(spectrum.shape)), len(series), 0)
+    changed = series.copy()
+    changed[:, regions] = np.sqrt(1 - share) * series[:, regions] + np.sqrt(share) * own
+    return changed
+
+
+def changes(series, tr_s, regions, rng):
     """A one-pole filter slows a region; its inverse quickens it."""
-    mild, strong, member = [1, -np.exp(-2 / 1.2)], [1, -np.exp(-2 / 3)], np.array(regions.networks)
+    mild, strong = ([1, -np.exp(-tr_s / tau_s)] for tau_s in (1.2, 3))
+    member = np.array(regions.networks)
     return {
         "unchanged": series,
         "Default": filtered(series, member == "Default", [1], mild),
         "8 regions": filtered(series, rng.choice(len(member), 8, replace=False), [1], strong),
         "Whole brain": filtered(series, member != "", [1], mild),
-        **{name: filtered(series, member == name, [1], mild) for name in ("Vis", "Cont", "SomMot")},
+        "Vis": filtered(series, member == "Vis", [1], mild),
         "Default, faster": filtered(series, member == "Default", mild, [1]),
-        "Whole brain, faster": filtered(series, member != "", mild, [1]),
+        "Default, weakly coupled": uncoupled(series, member == "Default", 0.5, rng),
+        "One region cut off": uncoupled(series, rng.choice(len(member), 1), 1, rng),
     }
 
 
-def pcn_scores(python, train, test):
-    """Mean z-squared and the mean of the top 1% of |z|, from the same transformed features."""
-    scans = [*train, *test]
-    features = np.array([Sessions.of([scan]).features.ravel() for scan in scans])
-    about = pd.DataFrame(
-        [{**s.covariates, **({"site": s.site} if s.site else {})} for s in scans],
-        index=range(len(scans)),
-    )
-    table = pd.concat([about, pd.DataFrame(features).add_prefix("y")], axis=1)
-    with tempfile.TemporaryDirectory() as folder:
-        table.assign(train=np.arange(len(scans)) < len(train)).to_csv(
-            f"{folder}/in.csv", index=False
-        )
-        script = Path(__file__).with_name("pcn_blr.py")
-        subprocess.run(
-            [python, script, f"{folder}/in.csv", f"{folder}/z.npy"],
-            check=True,
-            capture_output=True,
-        )
-        z = np.load(f"{folder}/z.npy")
-    top = np.sort(np.nan_to_num(np.abs(z)))[:, -z.shape[1] // 100 :]
-    return {
-        "PCNtoolkit, mean z^2": np.nanmean(z**2, axis=1),
-        "PCNtoolkit, top 1%": top.mean(axis=1),
-    }
-
-
-def compare_methods(regions, train, groups, seed, pcn_python, results):
-    """AUC of each group against the first, added to ``results``."""
-    model = NormativeModel(regions, cache_dir=CACHE).fit(train)
-    scored = {name: model.score(scans) for name, scans in groups.items()}
-    table = pd.concat(
-        one.table.assign(group=name, a_alone=np.nanmean(one.z[..., 0] ** 2, axis=1))
-        for name, one in scored.items()
-    )
-    scores = {label: table[column].to_numpy() for label, column in MEASURES.items()}
-    if pcn_python and seed < 3:
-        scores |= pcn_scores(
-            pcn_python, train, [scan for scans in groups.values() for scan in scans]
-        )
-    reference, *others = groups
-    for label, values in scores.items():
-        for name in others:
-            pair = table.group.isin([reference, name]).to_numpy()
-            results[label][name].append(auc((table.group == name).to_numpy()[pair], values[pair]))
-    return model
-
-
-def means(results):
-    return {
-        label: {name: round(np.mean(v), 3) for name, v in row.items()}
-        for label, row in results.items()
-    }
-
-
-def planted(pcn_python=None):
-    scans, regions, series = cohort("abide")
-    rng, results = np.random.default_rng(2027), defaultdict(lambda: defaultdict(list))
-    people = [
-        {k: as_scan(row, v) for k, v in changes(series[i], regions, rng).items()}
-        for i, row in scans.iterrows()
-        if row.group == "control"
-    ]
-    for seed in range(10):
+def sensitivity(regions, people):
+    """Two thirds train, and the rest are scored with and without each change."""
+    aucs = defaultdict(lambda: defaultdict(list))
+    for seed in range(SPLITS):
         order = np.random.default_rng(1000 + seed).permutation(len(people))
         train, test = np.split(order, [2 * len(order) // 3])
-        groups = {name: [people[i][name] for i in test] for name in people[0]}
-        model = compare_methods(
-            regions, [people[i]["unchanged"] for i in train], groups, seed, pcn_python, results
-        )
-    show("AUC of changes planted in ABIDE controls", means(results))
-    print("Pre-training R2 per region and per graph:", model.encoder.r2.tolist())
+        model = NormativeModel(regions, seed=seed).fit([people[i]["unchanged"] for i in train])
+        tables = {name: model.score([people[i][name] for i in test]).table for name in people[0]}
+        plain, labels = tables.pop("unchanged"), np.repeat([0, 1], len(test))
+        for column in SCORES:
+            for name, table in tables.items():
+                aucs[column][name].append(roc_auc_score(labels, [*plain[column], *table[column]]))
+    return {f"`{c}`": {name: np.mean(v) for name, v in row.items()} for c, row in aucs.items()}
 
 
-def real(pcn_python=None):
-    results = defaultdict(lambda: defaultdict(list))
-    for name in ("abide", "tbi"):
-        scans, regions, series = cohort(name)
-        first = {row.group: [] for _, row in scans.iterrows()}
-        for i, row in scans.drop_duplicates("participant_id").iterrows():
-            first[row.group].append(as_scan(row, series[i]))
-        controls, patients = first.pop("control"), next(iter(first.values()))
-        for seed in range(3):
-            # Ten controls train; tbi has only two more to hold out, so its rows are noisy.
-            order = np.random.default_rng(seed).permutation(len(controls))
-            train, test = (
-                [controls[i] for i in part]
-                for part in np.split(order, [max(10, 2 * len(order) // 3)])
-            )
-            compare_methods(
-                regions, train, {"control": test, name: patients}, seed, pcn_python, results
-            )
-    show("AUC of patients against held-out controls", means(results))
+def at_three_seconds(series):
+    """Interpolated to 1 s and then sampled, so that fast power aliases as it does in a scanner."""
+    return signal.resample(series, 2 * len(series))[::3]
 
 
-def simulated_people(count, rng, runs=1):
-    """60 regions whose damping depends on the person, on age (curved) and on site."""
-    regions = Regions(
-        [f"r{i}" for i in range(60)],
-        [f"n{i % 5}" for i in range(60)],
-        rng.uniform(-50, 50, (60, 3)),
-    )
-    age, site = rng.uniform(10, 70, count), rng.integers(3, size=count)
-    shift = (
-        0.3 * ((age - 40) / 30) ** 2 + 0.005 * age + 0.2 * site + 0.08 * rng.standard_normal(count)
-    )
-    a = -rng.uniform(0.05, 0.25, 60) * np.exp(
-        shift[:, None] + 0.1 * rng.standard_normal((count, 60))
-    )
-    series = simulate(
-        np.repeat(a, runs, axis=0), rng.uniform(0.03, 0.07, 60), 240, 2.0, noise_sd=0.3, seed=rng
-    )
-    table = pd.DataFrame(
-        {
-            "participant_id": [f"s{i}" for i in range(count)],
-            "age": age,
-            "site": site.astype(str),
-            "tr": 2.0,
-        }
-    )
-    return table, regions, series.reshape(count, runs, *series.shape[1:])
+def in_ten_sites(people, rng):
+    """Each real site is cut into small ones."""
+    parts = {"NYU": 6, "UM_1": 3, "USM": 1}
+    moved = []
+    for person in people:
+        site = person["unchanged"].site
+        small = f"{site} {rng.integers(parts[site])}"
+        moved.append({name: replace(person[name], site=small) for name in MAIN_CHANGES})
+    return moved
 
 
-def false_alarms(regions, draw, repeats, unequal=False):
-    tests, people = [], []
+def planted():
+    (regions, controls), rng = abide_controls(), np.random.default_rng(2027)
+    people, slow = [], []
+    for row, series in controls:
+        people.append({k: as_scan(row, v) for k, v in changes(series, 2, regions, rng).items()})
+        changed = changes(at_three_seconds(series), 3, regions, rng)
+        slow.append({name: as_scan(row, changed[name], 3.0) for name in MAIN_CHANGES})
+    rows = sensitivity(regions, people)
+    harder = {
+        "TR 3 s": slow,
+        "ten sites": in_ten_sites(people, rng),
+        "both": in_ten_sites(slow, rng),
+    }
+    rows |= {f"`score`, {k}": sensitivity(regions, v)["`score`"] for k, v in harder.items()}
+    show("AUC of changes planted in ABIDE controls", rows)
+
+
+def false_alarms(regions, controls, scored, repeats, sizes=(100, 50), keys=None):
+    """A row for each version of the people in ``scored``. Those of low ``keys`` are controls."""
+    tables = defaultdict(list)
     for seed in range(repeats):
-        controls, others = draw(np.random.default_rng(seed))
-        model = NormativeModel(regions, CHEAP, cache_dir=CACHE).fit(controls)
-        scored = model.score(others, allow_unknown_levels=True).table
-        times = [np.log(Sessions.of(side).paired_time_s).mean() for side in (controls, others)]
-        scores = (table.score.to_numpy() for table in (scored, model.controls.table))
-        tests.append(
-            compare(*scores, 500, seed, unequal * HEADLINE_LENGTH_BIAS * np.ptp(times))["p_value"]
-        )
-        people += scored.p_value.tolist()
+        rng = np.random.default_rng(seed)
+        chosen = rng.permutation(len(controls))[: sum(sizes)]
+        if keys:
+            chosen = chosen[np.argsort(keys(rng)[chosen])]
+        train, test = np.split(chosen, sizes[:1])
+        model = NormativeModel(regions, seed=seed).fit([s for i in train for s in controls[i]])
+        for name, people in scored.items():
+            scans = [scan for i in test for scan in people[i]]
+            tables[name].append(model.score(scans, allow_unknown_levels=True).table)
+    joined = {name: pd.concat(parts) for name, parts in tables.items()}
     return {
-        "Repeats": str(repeats),
-        "Individual p < 0.05": np.mean(np.array(people) < 0.05),
-        "Separation p < 0.05": np.mean(np.array(tests) < 0.05),
+        name: {
+            "Repeats": repeats,
+            "Individual p < 0.05": np.mean(table.p_value < 0.05),
+            "Mean score": table.score.mean(),
+        }
+        for name, table in joined.items()
     }
 
 
-def split(first, second=None, key=None, sizes=(100, 50)):
-    """Random controls from ``first``, and others from ``second``. Low keys tend to be controls."""
-
-    def draw(rng):
-        chosen = rng.permutation(len(first))[: sum(sizes)]
-        chosen = (
-            chosen
-            if key is None
-            else chosen[np.argsort(key[chosen] + 1.5 * rng.standard_normal(chosen.size))]
-        )
-        return [scan for i in chosen[: sizes[0]] for scan in first[i]], [
-            scan for i in chosen[sizes[0] :] for scan in (second or first)[i]
-        ]
-
-    return draw
+def with_less_data(source, regions, data, repeats):
+    """``data`` holds each person's row, whole series, and two runs."""
+    rng, people = np.random.default_rng(1), defaultdict(list)
+    for row, whole, runs in data:
+        versions = {
+            "as they are": [whole],
+            "25% censored": [np.where(rng.random((len(whole), 1)) < 0.25, np.nan, whole)],
+            "60% as long": [whole[: len(whole) * 6 // 10]],
+            "two runs": runs,
+        }
+        for name, parts in versions.items():
+            people[f"{source}, {name}"].append([as_scan(row, part) for part in parts])
+    whole, two = people[f"{source}, as they are"], people.pop(f"{source}, two runs")
+    rows = false_alarms(regions, whole, people, repeats)
+    one = {f"{source}, one run against two": [runs[:1] for runs in two]}
+    rows |= false_alarms(regions, two, one, repeats // 2)
+    longer = {f"{source}, 67% longer": whole}
+    return whole, rows | false_alarms(
+        regions, people[f"{source}, 60% as long"], longer, repeats // 2
+    )
 
 
 def null():
-    scans, regions, series = cohort("abide")
-    people = [[as_scan(row, series[i])] for i, row in scans.iterrows() if row.group == "control"]
-    rows = {"ABIDE controls, relabelled": false_alarms(regions, split(people), 1000)}
-    rows["The same, 21 controls"] = false_alarms(regions, split(people, sizes=(21, 20)), 200)
-    table, regions, series = simulated_people(2000, np.random.default_rng(0))
-    people = [[as_scan(row, series[i, 0])] for i, row in table.iterrows()]
+    regions, controls = abide_controls()
+    data = [(row, series, np.array_split(series, 2)) for row, series in controls]
+    people, rows = with_less_data("ABIDE", regions, data, 20)
+    rows |= false_alarms(regions, people, {"ABIDE, 21 controls": people}, 20, (21, 100))
+    motion = np.array([row.mean_fd for row, _ in controls])
+    moved = {"ABIDE, the half who moved most": people}
+    rows |= false_alarms(regions, people, moved, 10, (80, 80), lambda _: motion)
+    show("False alarms in real controls", rows)
+
+
+def simulated_people(count, rng):
+    """Two runs each of 60 coupled regions, whose damping depends on age (curved) and on site."""
+    places = rng.uniform(-50, 50, (60, 3))
+    regions = Regions([f"r{i}" for i in range(60)], [f"n{i % 5}" for i in range(60)], places)
+    closeness = np.exp(-np.linalg.norm(places[:, None] - places, axis=2) / 10) - np.eye(60)
+    age, site = rng.uniform(10, 70, count), rng.integers(3, size=count)
+    shift = 0.3 * ((age - 40) / 30) ** 2 + 0.005 * age + 0.2 * site + rng.normal(0, 0.08, count)
+    a = -rng.uniform(0.05, 0.25, 60) * np.exp(shift[:, None] + rng.normal(0, 0.1, (count, 60)))
+    series = simulate(
+        np.repeat(a, 2, axis=0),
+        rng.uniform(0.03, 0.07, 60),
+        240,
+        2.0,
+        connectivity=closeness / closeness.sum(axis=1).mean(),
+        coupling=0.15,
+        noise_sd=0.3,
+        seed=rng,
+    )
+    ids = [f"s{i}" for i in range(count)]
+    table = pd.DataFrame({"participant_id": ids, "age": age, "site": site.astype(str)})
+    return table, regions, series.reshape(count, 2, *series.shape[1:])
+
+
+def simulated():
+    table, regions, series = simulated_people(400, np.random.default_rng(0))
+    data = [(row, series[i, 0], series[i]) for i, row in table.iterrows()]
+    people, rows = with_less_data("Simulated", regions, data, 30)
     for name in ("age", "site"):
-        key = table[name].astype(float)
-        rows[f"Simulated, groups differ in {name}"] = false_alarms(
-            regions, split(people, key=((key - key.mean()) / key.std()).to_numpy()), 300
-        )
-    show("False alarms under the null", rows)
+        values = table[name].to_numpy(dtype=float)
 
+        def keys(rng, values=values):
+            return values / values.std() + rng.normal(0, 1.5, values.size)
 
-def unequal():
-    rng, rows = np.random.default_rng(1), {}
-    scans, regions, series = cohort("abide")
-    controls = scans[scans.group == "control"]
-    sources = {
-        "ABIDE": (
-            controls,
-            regions,
-            [(series[i], np.array_split(series[i], 2)) for i in controls.index],
-        )
-    }
-    table, regions, series = simulated_people(400, rng, runs=2)
-    sources["Simulated"] = (table, regions, [(runs[0], runs) for runs in series])
-    for source, (table, regions, data) in sources.items():
-        variants = defaultdict(list)
-        for (_, row), (whole, runs) in zip(table.iterrows(), data, strict=True):
-            censored = np.where(rng.random((len(whole), 1)) < 0.25, np.nan, whole)
-            made = {
-                "whole": [whole],
-                "25% censored": [censored],
-                "60% as long": [whole[: len(whole) * 6 // 10]],
-                "two": runs,
-            }
-            for name, parts in made.items():
-                variants[name].append([as_scan(row, part) for part in parts])
-        pairs = {
-            name: (variants["whole"], variants[name]) for name in ("25% censored", "60% as long")
-        }
-        pairs["one run against two"] = (variants["two"], [runs[:1] for runs in variants["two"]])
-        rows |= {
-            f"{source}, {name}": false_alarms(regions, split(*pair), 100, unequal=True)
-            for name, pair in pairs.items()
-        }
-    show("False alarms when only the amount of data differs", rows)
+        label = f"Simulated, groups differ in {name}"
+        rows |= false_alarms(regions, people, {label: people}, 30, keys=keys)
+    show("False alarms in simulations", rows)
 
 
 if __name__ == "__main__":
-    {"planted": planted, "real": real, "null": null, "unequal": unequal}[sys.argv[1]](*sys.argv[2:])
+    {"planted": planted, "null": null, "simulated": simulated}[sys.argv[1]]()

@@ -1,4 +1,4 @@
-"""PCNtoolkit's Bayesian linear regression. Run by normative.py, in PCNtoolkit's own environment."""
+"""PCNtoolkit's Bayesian linear regression. Run by patients.py, in PCNtoolkit's own environment."""
 
 import sys
 import tempfile
