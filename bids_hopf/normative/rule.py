@@ -75,7 +75,11 @@ TERMS = (
     Term("network pairs", CONNECTIVITY, SPECIFIC, either_sign=True),
     Term("edges", CONNECTIVITY, SPECIFIC),
     Term("hidden edges", AUTOENCODER, BROAD),
-    Term("reconstruction", AUTOENCODER, SPECIFIC, scaled_on_controls=True, needs_usual_length=True),
+)
+# Gives `score_autoencoder` where no edges are predicted. It repeats `diffuse` without its
+# covariates, and on real patients it only added noise, so it has no say in the score.
+_STAND_IN = Term(
+    "reconstruction", AUTOENCODER, BROAD, scaled_on_controls=True, needs_usual_length=True
 )
 # These measure the loss of what controls have in common, and are noise where that is nothing.
 LOSS_OF_PATTERN = frozenset({"pattern", "homotopic", "profiles", "hidden edges"})
@@ -86,29 +90,32 @@ class Rule:
     terms: tuple[Term, ...]
     columns: dict[str, tuple[str, ...]]  # each score, and the families that it draws on
     regional_weights: dict[str, float]  # of each measure in a region's, or a scale's, deviation
-    # The log of the sum is compressed, so that no one person dominates a group's mean.
+    # The log of the sum is compressed, so that no one person dominates a group's mean. The offset
+    # makes the curve concave from where controls lie upwards.
     compression_scale: float = 1.0
-    compression_offset: float = 0.0
+    compression_offset: float = 1.0
 
     @classmethod
     def of(cls, available: Collection[str], unlevelled: Collection[str]) -> "Rule":
-        """Families weigh equally, as do the terms that a family has here.
+        """Families weigh equally, as do a family's terms. A term that is absent adds nothing.
 
         ``unlevelled`` names the evidence whose dependence on scan length could not be measured.
         """
         terms = [term for term in TERMS if term.name in available]
-        if "hidden edges" in available:  # beside it, the error in the dynamics only added noise
-            terms = [term for term in terms if term.name != "reconstruction"]
-        sizes = Counter(term.family for term in terms)
+        counted = tuple(dict.fromkeys(term.family for term in terms))
+        if AUTOENCODER not in counted and _STAND_IN.name in available:
+            terms.append(_STAND_IN)
+        sizes = Counter(term.family for term in TERMS)
+        total = sum(1 / sizes[term.family] for term in terms if term.family in counted)
         weighted = tuple(
             replace(
                 term,
-                weight=1 / (len(sizes) * sizes[term.family]),
+                weight=1 / sizes[term.family] / total,
                 needs_usual_length=term.needs_usual_length or term.name in unlevelled,
             )
             for term in terms
         )
-        columns = {"score": tuple(sizes)} | {f"score_{family}": (family,) for family in sizes}
+        columns = {"score": counted} | {f"score_{term.family}": (term.family,) for term in terms}
         regional = dict(zip(FEATURES, _PARAMETERS, strict=True))
         if "profiles" in available:
             regional[CONNECTIVITY] = 1.0

@@ -93,10 +93,11 @@ def scores_of(
 
     overall = deviation(list(squares))
     by_family = {DYNAMICS: deviation(FEATURES), CONNECTIVITY: squares.get(CONNECTIVITY, overall)}
-    strongest = np.argmax([calibrated.log_ratios[term.name] for term in rule.terms], axis=0)
+    terms = rule.terms_of("score", any_length=False)
+    strongest = np.argmax([calibrated.log_ratios[term.name] for term in terms], axis=0)
     drivers = []
     for row, position in enumerate(strongest):
-        term = rule.terms[position]
+        term = terms[position]
         where = by_family.get(term.family, overall)[row]
         drivers.append(
             {"driving_family": term.family, "driving_term": term.name} | _places(where, regions)

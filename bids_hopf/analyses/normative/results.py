@@ -150,7 +150,9 @@ def _describe(model: NormativeModel) -> ModelSummary:
         history={stage: losses.tolist() for stage, losses in history.items()},
         settings=vars(model.training.settings),
         sites=len(model.design.sites),
-        terms={term.name: term.family for term in model.calibration.rule.terms},
+        terms={
+            t.name: t.family for t in model.calibration.rule.terms_of("score", any_length=False)
+        },
         folds=model.n_folds,
         set_aside=model.set_aside,
         noisy_regions=int(model.noisy.sum()),
