@@ -30,7 +30,7 @@ def network_pictures(record: Record, brain: Brain, gallery: Gallery) -> list[Pic
     coupling = interval(about[network.COUPLING.key], *about["GlobalCouplingInterval"])
     caption = (
         f"The coupled model: G = {coupling} per s. Left: fitted alone, a region seems more damped "
-        "the more it is coupled. "
+        "the more it is coupled; on the line the two agree. "
     )
     if held_out := about["HeldOut"]:
         caption += (
@@ -67,11 +67,10 @@ def _fit_figure(record: Record, held_out: dict[str, float | None] | None) -> Fig
     left.set(xlabel="a, fitted alone (1/s)", ylabel=network.A.title)
     if held_out:
         heights = np.array([held_out[key] for key in _HELD_OUT_BARS], dtype=float)
-        bars = right.bar(
-            list(_HELD_OUT_BARS.values()), np.nan_to_num(heights), color=[BLUE, GREY, GREY]
-        )
-        right.bar_label(bars, [interval(height, None, None) for height in heights])
-        right.set(ylabel="r with held-out correlations", ylim=(min(0, *heights), 1))
+        values = [interval(height, None, None) for height in heights]
+        labels = map("\n".join, zip(_HELD_OUT_BARS.values(), values, strict=True))
+        right.bar(list(labels), np.nan_to_num(heights), color=[BLUE, GREY, GREY])
+        right.set_ylabel("r with held-out correlations")
     else:
         right.set_axis_off()
     return figure

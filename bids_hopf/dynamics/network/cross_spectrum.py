@@ -15,7 +15,7 @@ from bids_hopf.signal.regression import Prepared
 from bids_hopf.signal.spectrum import narrow_basis
 
 # The cost of a fit grows with the bins. They widen above the knee, where spectra are smooth.
-_BINS, _KNEE_HZ = 10, 0.05
+_BINS, _KNEE_HZ = 8, 0.05
 _PAIRING_HZ = 0.015  # about a bin's width: to seek a sine further off would blur the bins
 _UNPAIRED = 1e-9  # an odd vector out has no sine; its eigenvalue is 0 but for rounding
 

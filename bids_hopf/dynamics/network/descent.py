@@ -1,7 +1,8 @@
 """Finding the posterior's mode, while learning how far the regions spread."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -9,11 +10,11 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.dynamics.network.curvature import Curvature
 from bids_hopf.dynamics.network.posterior import Candidate, Problem
 
-# What a full step may still promise, in units of log likelihood. At the end, 0.05 leaves all the
-# parameters together within a third of a standard error of the mode.
-_ROUGH, _CONVERGED = 1.0, 0.05
+# What a full step may still promise, in units of log likelihood. At the end, 0.1 leaves all the
+# parameters together within half a standard error of the mode.
+_ROUGH, _CONVERGED = 3.0, 0.1
 _LEARNING_ROUNDS = 2
-_STEPS_PER_ROUND, _MOST_FINAL_ROUNDS = 15, 30
+_STEPS_PER_ROUND, _MOST_FINAL_ROUNDS = 10, 50
 _LONGEST_STEP = 1.5  # every coordinate is a logarithm
 _MOST_HALVINGS = 12
 _SUFFICIENT_DECREASE = 1e-4  # Armijo's usual share of the decrease that the slope promises
@@ -58,22 +59,39 @@ def _with_learned_spreads(curvature: Curvature) -> Problem:
     )
 
 
+@dataclass(frozen=True)
+class _Step:
+    move: Array
+    change: Array  # of the gradient
+    guess: Array  # the move that the guess would expect for that change
+
+    @cached_property
+    def bend(self) -> float:
+        return float(self.move @ self.change)
+
+
 def _descend(
     best: Candidate, solve: Callable[[Array], Array], tolerance: float
 ) -> tuple[Candidate, bool]:
     """L-BFGS from the guess ``solve`` of the inverse Hessian, which SciPy's does not take."""
-    history: list[tuple[Array, Array]] = []
+    history: list[_Step] = []
+    guess = solve(best.gradient)
     for _ in range(_STEPS_PER_ROUND):
-        step = -_inverse_hessian_times(best.gradient, history, solve)
+        step = -_inverse_hessian_times(best.gradient, guess, history)
         if -best.gradient @ step / 2 < tolerance:
             return best, True
         better = _search_along(best, step)
         if better is None:
             break
-        step, change = better.point - best.point, better.gradient - best.gradient
-        if step @ change > 0:
-            history.append((step, change))
-        best = better
+        new_guess = solve(better.gradient)
+        taken = _Step(
+            move=better.point - best.point,
+            change=better.gradient - best.gradient,
+            guess=new_guess - guess,
+        )
+        if taken.bend > 0:
+            history.append(taken)
+        best, guess = better, new_guess
     return best, False
 
 
@@ -87,18 +105,14 @@ def _search_along(best: Candidate, step: Array) -> Candidate | None:
     return None
 
 
-def _inverse_hessian_times(
-    gradient: Array, history: list[tuple[Array, Array]], solve: Callable[[Array], Array]
-) -> Array:
-    """The two-loop recursion, over the past steps and the changes of gradient that they made."""
+def _inverse_hessian_times(gradient: Array, guess: Array, history: list[_Step]) -> Array:
+    """The two-loop recursion, which corrects the ``guess`` of the answer by the past steps."""
     shares = []
-    for step, change in reversed(history):
-        shares.append(step @ gradient / (step @ change))
-        gradient = gradient - shares[-1] * change
-    result = solve(gradient)
+    for step in reversed(history):
+        shares.append(step.move @ gradient / step.bend)
+        gradient, guess = gradient - shares[-1] * step.change, guess - shares[-1] * step.guess
     if history:  # the latest step corrects the guess's overall size
-        step, change = history[-1]
-        result = result * (step @ change) / (change @ solve(change))
-    for (step, change), share in zip(history, reversed(shares), strict=True):
-        result = result + (share - change @ result / (step @ change)) * step
-    return result
+        guess = guess * history[-1].bend / (history[-1].change @ history[-1].guess)
+    for step, share in zip(history, reversed(shares), strict=True):
+        guess = guess + (share - step.change @ guess / step.bend) * step.move
+    return guess

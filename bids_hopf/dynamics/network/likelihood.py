@@ -91,7 +91,9 @@ class Likelihood:
         parts = np.stack([weights.real, weights.imag], axis=1)[..., :n_lags]
         decays = np.ascontiguousarray(np.vander(np.exp(rates * tr_s), n_lags, increasing=True).T)
         lags_s = np.arange(n_lags) * tr_s
-        return _real_times(parts, decays), _real_times(parts * lags_s, decays)
+        both = _real_times(np.array([parts, parts * lags_s]).reshape(-1, n_lags), decays)
+        sums, slopes = both.reshape(2, len(weights), 2, rates.size)
+        return sums, slopes
 
     @cached_property
     def power(self) -> Array:
@@ -112,14 +114,14 @@ class Likelihood:
     def precision(self, bin: Bin, signal: Array) -> tuple[Array, float]:
         """The inverse of a bin's expected cross-spectrum, and the logarithm of its determinant."""
         expected = signal.copy(order="F")
-        expected[np.diag_indices_from(expected)] += bin.white_power * self.noise
+        _diagonal(expected)[:] += bin.white_power * self.noise
         factor, failed = lapack.zpotrf(expected, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("A cross-spectrum is not positive definite.")
         log_determinant = 2 * float(np.log(factor.diagonal().real).sum())
         lower = lapack.zpotri(factor, lower=True, overwrite_c=True)[0]
         inverse = lower + lower.conj().T
-        inverse[np.diag_indices_from(inverse)] /= 2
+        _diagonal(inverse)[:] /= 2
         return inverse, log_determinant
 
     def whittle_cost(self) -> float:
@@ -132,16 +134,12 @@ class Likelihood:
 
     def cost_and_gradient(self) -> tuple[float, Gradient]:
         """`whittle_cost`, plus that of the regions' total power."""
-        rates = self.system.modes.rates
-        gaps = rates - rates[:, None]
-        close_rows, close_columns = np.nonzero(np.abs(gaps) < _SAME_RATE)
-        close_right = self.right[:, close_rows]
         excess = np.log(self.power / self.observations.power)
         cost = self.observations.power_weight * float(excess @ excess) / 2
         by_power = self.observations.power_weight * excess / self.power
         by_noise = 0.0
         by_right, by_left = np.zeros_like(self.left), np.zeros_like(self.left)
-        by_close = np.zeros(close_rows.size, dtype=complex)
+        by_rate = np.zeros_like(self.left)
         for bin, signal, response, slope in zip(
             self.observations.bins, self.signal_spectra(), *self.responses, strict=True
         ):
@@ -149,20 +147,22 @@ class Likelihood:
             whitened = precision @ bin.coefficients
             cost += _bin_cost(bin, whitened, log_determinant)
             error = bin.count * (precision - whitened @ whitened.conj().T)
-            error[np.diag_indices_from(error)] += 2 * bin.count * by_power
+            _diagonal(error)[:] += 2 * bin.count * by_power
             by_noise += bin.white_power / 2 * error.trace().real
             for part, error_part in enumerate((error.real.copy(), error.imag.copy())):
                 pulled = _real_times(error_part.T, self.left)
-                by_close += slope[part, close_columns] * np.einsum(
-                    "jk,jk->k", close_right, pulled[:, close_columns]
-                )
+                by_rate += pulled * slope[part]
                 by_right += pulled * response[part]
                 by_left += _real_times(error_part, self.right) * response[part]
 
         # The derivative of a matrix function is a difference quotient between each pair of modes.
-        gaps[close_rows, close_columns] = 1
-        by_modes = (self.right.T @ by_right - by_left.T @ self.left) / gaps
-        by_modes[close_rows, close_columns] = by_close
+        gaps = self.system.modes.rates - self.system.modes.rates[:, None]
+        by_modes = np.divide(
+            self.right.T @ by_right - by_left.T @ self.left,
+            gaps,
+            out=self.right.T @ by_rate,
+            where=np.abs(gaps) > _SAME_RATE,
+        )
         by_covariance = self.left.conj().T @ by_right
         by_matrix = self._by_matrix(by_modes, by_covariance)
         by_a = by_matrix.diagonal().real
@@ -185,6 +185,11 @@ class Likelihood:
 
 def _bin_cost(bin: Bin, whitened: Array, log_determinant: float) -> float:
     return bin.count / 2 * (log_determinant + float(np.vdot(bin.coefficients, whitened).real))
+
+
+def _diagonal(matrix: Array) -> Array:
+    """A view that can be written to. Indexing would cost a tenth of a small fit."""
+    return np.einsum("jj->j", matrix)
 
 
 def _real_times(real: Array, complex_: Array) -> Array:

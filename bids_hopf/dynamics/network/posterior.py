@@ -19,12 +19,15 @@ from bids_hopf.dynamics.network.system import System
 # Wide Gaussian priors, as (centre, SD), on the mean over regions and on the global parameters.
 MEAN_A, MEAN_ANGULAR = (-0.15, 0.3), (0.25, 0.3)  # 1/s, and rad/s
 _LOG_GAIN = (0.0, 3.0)
-COUPLING, SHARED_INPUT, NOISE = (0.15, 1.0), (0.02, 1.0), (0.1, 0.3)
+COUPLING, SHARED_INPUT, NOISE = (0.15, 1.0), (0.02, 1.0), (0.1, 0.1)
 # The SD of a log weight around the connectome's: a factor of 2 is usual, and one of 4 is rare.
 LOG_WEIGHT_SD = 0.7
 # Two weak barriers keep the optimum at a finite point. Each shifts an estimate by well under its
 # standard error: one from 0, for what must be positive, and one, in 1/s, from instability.
 POSITIVITY, STABILITY = 0.25, 0.002
+# A damping's posterior has a long upper tail, so its mode lies under its mean, and all regions
+# would err the same way. The mode of its square root, which this term gives, lies between them.
+_SKEW = 0.5
 
 
 class Layout:
@@ -139,6 +142,11 @@ class Candidate:
         return Likelihood(observations, system, gain=gain, noise=values[layout.noise])
 
     @cached_property
+    def damping(self) -> Array:
+        """Each region's inflow less its ``a``. It is positive in a stable network."""
+        return (1 + self.likelihood.system.weights @ self.level) / self.level
+
+    @cached_property
     def jacobian(self) -> Array:
         """Of `values` by the point, without its log weights."""
         layout, weights = self.problem.layout, self.likelihood.system.weights
@@ -168,16 +176,17 @@ class Candidate:
         prior = self._prior_pull @ (self.values - self.problem.prior_centre) / 2
         prior += np.sum(self.point[layout.weights] ** 2) / (2 * LOG_WEIGHT_SD**2)
         barriers = STABILITY * self.level.sum() - POSITIVITY * self.point[layout.positive].sum()
-        return float(misfit + prior + barriers)
+        return float(misfit + prior + barriers - _SKEW * np.log(self.damping).sum())
 
     @cached_property
     def gradient(self) -> Array:
         layout, misfit = self.problem.layout, self._misfit[1]
         by_values = self._prior_pull.copy()
-        by_values[layout.a] += misfit.a
+        by_values[layout.a] += misfit.a + _SKEW / self.damping
+        by_weights = misfit.weights - _SKEW / self.damping[:, None]
         by_values[layout.angular] += misfit.angular
         by_values[layout.gain][self.problem.observations.seen] += misfit.log_gain
-        by_values[layout.coupling] += np.sum(misfit.weights * self.pattern)
+        by_values[layout.coupling] += np.sum(by_weights * self.pattern)
         by_values[layout.shared_input] += misfit.shared_input
         by_values[layout.noise] += misfit.noise
         gradient = by_values @ self.jacobian
@@ -185,6 +194,6 @@ class Candidate:
         gradient[layout.positive] -= POSITIVITY
         if not self.has_free_weights:
             return gradient
-        by_weights = misfit.weights + by_values[layout.a, None] * self.a_by_weights
+        by_weights += by_values[layout.a, None] * self.a_by_weights
         by_logs = (by_weights * self.likelihood.system.weights).ravel()
         return np.r_[gradient, by_logs + self.point[layout.weights] / LOG_WEIGHT_SD**2]
