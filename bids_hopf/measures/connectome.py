@@ -58,11 +58,11 @@ def _read(path: Path, variable: str, names: tuple[str, ...], _digest: str) -> Ar
             f"{path} holds {weights.shape[0]} rows of {weights.shape[1]} weights, but the atlas "
             f"has {len(names)} regions. Give a square connectome that was made with this atlas."
         )
-    # A triangle is only one in the file's own order.
-    scaled = scaled_connectome(weights, rows or columns or names, path)
-    return scaled[
-        np.ix_(_order(path, rows or columns, names), _order(path, columns or rows, names))
-    ]
+    by_row, by_column = _order(path, rows or columns, names), _order(path, columns or rows, names)
+    # A triangle is one only in the order of the file's own rows.
+    own_order = np.argsort(by_row)
+    scaled = scaled_connectome(weights[:, by_column][:, own_order], rows or columns or names, path)
+    return scaled[np.ix_(by_row, by_row)]
 
 
 def _order(path: Path, labels: Sequence[str], names: Sequence[str]) -> list[int]:
@@ -115,8 +115,9 @@ def _read_table(path: Path, names: Sequence[str]) -> tuple[Array, list[str], lis
     labelled = sum(map(_is_text, first_column)) > len(body) / 2 or (
         width > len(body) and (_only_counts(first_column) or set(first_column) == set(names))
     )
-    # A triangle's last column may be blank throughout.
-    n_columns = len(body) if width - labelled == len(body) - 1 else width - labelled
+    n_columns = width - labelled
+    if not any(body[0][labelled:]):  # a lower triangle, whose last column is blank too
+        n_columns = len(body)
     cells = [cell for row in body for cell in (row[labelled:] + [""] * n_columns)[:n_columns]]
     weights = parse_numbers([None if is_missing(cell) else cell for cell in cells], str(path))
     columns = header[-n_columns:] if has_header else []
