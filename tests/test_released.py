@@ -1,7 +1,8 @@
 """What earlier releases stored must keep opening.
 
 Each archive is an OUTPUT that its release wrote for 16 simulated people: the participant level, a
-normative analysis, a decoder, and that decoder applied with ``--model``.
+normative analysis, a decoder, and that decoder applied with ``--model``. From 0.1.1 on it also
+holds a recalibrated model.
 """
 
 import tarfile
@@ -25,16 +26,34 @@ def out(request, tmp_path):
 
 def test_saved_models_give_the_answers_that_they_gave(out):
     stored = out / "group"
-    again = group(out, out, "--model", stored / "normative/model", "--analysis-name", "scored")
-    old, new = (read(f / "scores.tsv").query("not control") for f in (stored / "normative", again))
-    assert len(old) == 4
-    np.testing.assert_allclose(new.select_dtypes(float), old.select_dtypes(float), atol=1e-4)
+    for folder in {stored / "normative", *stored.glob("recalibrated")}:
+        again = group(out, out, "--model", folder / "model", "--analysis-name", "scored")
+        old, new = (read(f / "scores.tsv").query("not control") for f in (folder, again))
+        assert len(old) == 4
+        numbers = old.select_dtypes(float)
+        np.testing.assert_allclose(new[numbers.columns], numbers, atol=1e-4)
     options = ("--analysis", "decode", "--model", stored / "decode/model")
     again = group(out, out, *options, "--analysis-name", "decoded")
     old, new = (
         read(f / "predictions.tsv").probability_patient for f in (stored / "applied", again)
     )
     np.testing.assert_allclose(new, old, atol=1e-4)
+
+
+def test_an_old_model_is_saved_again_unchanged_and_recalibrated_as_it_was(out):
+    stored = out / "group"
+    first = group(out, out, "--model", stored / "normative/model", "--analysis-name", "first")
+    second = group(out, out, "--model", first / "model", "--analysis-name", "second")
+    assert (first / "scores.tsv").read_text() == (second / "scores.tsv").read_text()
+    local = group(out, out, "--model", first / "model", "--recalibrate", "--analysis-name", "local")
+    for folder in stored.glob("recalibrated"):
+        old, new = (read(f / "regions.tsv") for f in (folder, local))
+        np.testing.assert_allclose(new.a_z, old.a_z, atol=1e-4)
+
+
+def test_stored_derivatives_train_a_new_model(out):
+    scores = read(group(out, out, "--analysis-name", "new") / "scores.tsv")
+    assert len(scores) == 16 and scores[["score", "score_connectivity"]].notna().all(axis=None)
 
 
 def test_stored_results_get_their_reports_and_can_be_estimated_again(out):

@@ -5,11 +5,13 @@ import numpy as np
 from bids_hopf.basics.arrays import Array
 from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
 from bids_hopf.signal.regression import prepare
-from bids_hopf.signal.spectrum import measure_spectrum
+from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
 
 _SLOW_BAND_HZ = (0.01, 0.08)
 # The whole band ends at the Nyquist frequency of a 2 s TR, so that faster scans compare with it.
 _WHOLE_BAND_HZ = (0.01, 0.25)
+# Bins of about 0.024 Hz, which two minutes of data can still tell apart.
+_BIN_EDGES_HZ = (*np.linspace(*_SLOW_BAND_HZ, 4)[:-1], *np.linspace(0.08, 0.25, 8))
 
 FALFF = Measure(
     "falff",
@@ -32,17 +34,24 @@ def _fractional_amplitude(run: CleanRun) -> Array:
         return np.full(run.series.shape[1], np.nan)
     data = prepare(run.series, run.tr_s, confounds=run.confounds)
     spectrum = measure_spectrum(data.series, run.tr_s, data.kept, data.removed)
+    edges_hz = np.unique(np.minimum([0, *_BIN_EDGES_HZ, np.inf], nyquist_hz))
+    amplitude = np.diff(edges_hz)[:, None] * np.sqrt(_density(spectrum, edges_hz))
+    middles_hz = (edges_hz[:-1] + edges_hz[1:]) / 2
+    slow, whole = (
+        amplitude[(low < middles_hz) & (middles_hz < high)].sum(axis=0)
+        for low, high in (_SLOW_BAND_HZ, _WHOLE_BAND_HZ)
+    )
+    return data.per_region(slow / whole)
 
-    def amplitude(low_hz: float, high_hz: float) -> Array:
-        """The mean times the width: regression takes more coefficients from some bands."""
-        inside = spectrum.within(low_hz, high_hz)
-        if not inside.count.size:
-            return np.full(data.series.shape[1], np.nan)
-        mean = np.sqrt(inside.power / inside.count[:, None]).mean(axis=0)
-        return mean * (min(high_hz, nyquist_hz) - low_hz)
 
-    slow = amplitude(*_SLOW_BAND_HZ)
-    return data.per_region(slow / (slow + amplitude(_SLOW_BAND_HZ[1], _WHOLE_BAND_HZ[1])))
+def _density(spectrum: Spectrum, edges_hz: Array) -> Array:
+    """``(bins, regions)``: the stepped spectrum that best explains the measured power.
+
+    Gaps leak slow power into fast coefficients. Plain sums would read censoring as a lower fALFF.
+    """
+    up_to_edge = edges_hz * np.sinc(2 * edges_hz * spectrum.lags_s[:, None])
+    response = spectrum.lag_weights @ np.diff(up_to_edge, axis=1)
+    return np.maximum(np.linalg.pinv(response) @ spectrum.power, 0)
 
 
 def _estimate(run: CleanRun, _: Context) -> Estimates:

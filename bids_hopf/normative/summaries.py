@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bids_hopf.basics.arrays import Array
+from bids_hopf.errors import InputError
 from bids_hopf.normative.adjustment import Adjustment
 from bids_hopf.normative.findings import Arrays, Findings
 from bids_hopf.normative.norm import Norm
@@ -63,6 +64,11 @@ def measure_length_slopes(whole: Arrays, halved: Arrays, log_shortening: Array) 
 
 
 def _at_one_length(sessions: Sessions, summaries: Arrays, slopes: Arrays) -> Arrays:
+    if slopes and np.isnan(sessions.log_frames).any():
+        raise InputError(
+            "These norms allow for the length of the series behind each connectome, and some "
+            "scans were built without them. Build every scan with Scan.from_series."
+        )
     levelled = dict(summaries)
     for name, slope in slopes.items():
         levelled[name] = summaries[name] - np.outer(sessions.log_frames, slope)

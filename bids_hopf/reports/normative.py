@@ -6,6 +6,7 @@ from bids_hopf.reports.drawing import Brain, Gallery
 from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.normative_scores import ScoreSections
 from bids_hopf.reports.page import Listing, Section
+from bids_hopf.reports.perturbation import perturbation_sections
 from bids_hopf.store.group_results import FinishedResults
 from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary
 
@@ -42,6 +43,7 @@ def normative_report(
             ),
         )
     sections += normative_change.change_sections(results, gallery)
+    sections += perturbation_sections(results, brain, gallery)
     counts = sessions.groupby("group").agg(
         p=("participant_id", "nunique"),
         s=("n_runs", "size"),

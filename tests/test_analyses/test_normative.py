@@ -362,3 +362,15 @@ def test_images_give_maps_and_measured_motion_is_a_covariate(study):
     image = nib.load(folder / "maps" / "sub-11_a_z.nii.gz")
     z = read(folder / "regions.tsv").a_z[-8:]
     np.testing.assert_allclose(image.get_fdata(), np.r_[0, z][study.labels], atol=1e-5)
+
+
+def test_a_region_that_is_noise_in_controls_is_not_ranked(paths):
+    root, out = paths
+    for number, path in enumerate(sorted(root.glob("sub-*/func/*.tsv"))[:14]):
+        write(path, read(path).assign(r23=np.random.default_rng(number).standard_normal(200)))
+    participant(root, out)
+    folder = group(root, out)
+    ranks = read(folder / "rankings.tsv").query("level == 'region'").set_index("name")
+    assert ranks.a_z["r23"] > 2 and np.isnan(ranks["rank"]["r23"])
+    assert ranks["rank"].count() == 23
+    assert not read(folder / "scores.tsv").driving_regions.str.contains("r23").any()

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bids_hopf.analyses.maps import write_maps
+from bids_hopf.analyses.normative.perturbation import perturbation_tables
 from bids_hopf.analyses.normative.rankings import rankings
 from bids_hopf.analyses.normative.study import baseline_sessions
 from bids_hopf.analyses.normative.tester import Study
@@ -81,8 +82,9 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         scores=scores,
         reruns={seed: _aligned(rerun, sessions) for seed, rerun in scored.reruns.items()},
         overfitting=scored.model.overfitting if scored.model and scored.trained else None,
+        noisy=scored.model.noisy if scored.model else None,
     )
-    tables = [table for table in run_tests(study, call) if table.name != "rankings"]
+    tables = [*run_tests(study, call), *perturbation_tables(study)]
     summary = NormativeSummary(
         trial=scored.trial,
         trained=scored.trained,
