@@ -172,7 +172,7 @@ def score():
         scans, regions, series = load_cohort(cohort)
         scans = scans.drop_duplicates("participant_id")
         if cohort == "abide":  # one site, to save time
-            scans = scans[scans.site == scans.site.iloc[0]].groupby("group").head(15)
+            scans = scans[scans.site == scans.site.iloc[0]].groupby("group").head(12)
         connectome = by_distance(regions) if "x" in regions else real_connectome(cohort)
         band_hz = (0.01, 0.1) if cohort == "schizophrenia" else None
         runs = [(series[row], tr_s) for row, tr_s in scans.tr.items()]

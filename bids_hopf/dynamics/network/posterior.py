@@ -24,10 +24,8 @@ COUPLING, SHARED_INPUT, NOISE = (0.15, 1.0), (0.02, 1.0), (0.1, 0.1)
 LOG_WEIGHT_SD = 0.7
 # Two weak barriers keep the optimum at a finite point. Each shifts an estimate by well under its
 # standard error: one from 0, for what must be positive, and one, in 1/s, from instability.
+# The first also moves a damping from its mode towards its mean, which its long tail puts higher.
 POSITIVITY, STABILITY = 0.25, 0.002
-# A damping's posterior has a long upper tail, so its mode lies under its mean, and all regions
-# would err the same way. The mode of its square root, which this term gives, lies between them.
-_SKEW = 0.5
 
 
 class Layout:
@@ -175,15 +173,15 @@ class Candidate:
             return np.inf
         prior = self._prior_pull @ (self.values - self.problem.prior_centre) / 2
         prior += np.sum(self.point[layout.weights] ** 2) / (2 * LOG_WEIGHT_SD**2)
-        barriers = STABILITY * self.level.sum() - POSITIVITY * self.point[layout.positive].sum()
-        return float(misfit + prior + barriers - _SKEW * np.log(self.damping).sum())
+        logarithms = self.point[layout.positive].sum() + np.log(self.damping).sum()
+        return float(misfit + prior + STABILITY * self.level.sum() - POSITIVITY * logarithms)
 
     @cached_property
     def gradient(self) -> Array:
         layout, misfit = self.problem.layout, self._misfit[1]
         by_values = self._prior_pull.copy()
-        by_values[layout.a] += misfit.a + _SKEW / self.damping
-        by_weights = misfit.weights - _SKEW / self.damping[:, None]
+        by_values[layout.a] += misfit.a + POSITIVITY / self.damping
+        by_weights = misfit.weights - POSITIVITY / self.damping[:, None]
         by_values[layout.angular] += misfit.angular
         by_values[layout.gain][self.problem.observations.seen] += misfit.log_gain
         by_values[layout.coupling] += np.sum(by_weights * self.pattern)
