@@ -18,7 +18,8 @@ LOCK_FILE = "logs/jobs.lock"
 _UNFINISHED: set[Path] = set()
 # Temporary names carry the lock they were made under, so its next holder can remove them.
 _HELD = [0]
-_WHOLE_DIGEST_BYTES = 16 * 2**20
+_WHOLE_DIGEST_BYTES = 16 * 2**20  # a larger file is known by its two ends
+_END_BYTES = 4096
 
 
 class DamagedFile(InputError):
@@ -155,8 +156,8 @@ def file_digest(path: Path) -> str:
     with path.open("rb") as handle:
         if status.st_size <= _WHOLE_DIGEST_BYTES:
             return hashlib.sha256(handle.read()).hexdigest()[:16]
-        head = handle.read(4096)
-        handle.seek(-4096, os.SEEK_END)
+        head = handle.read(_END_BYTES)
+        handle.seek(-_END_BYTES, os.SEEK_END)
         # A gzip file ends with the checksum of all its content. Other files have only their date.
         modified = 0 if path.suffix == ".gz" else status.st_mtime_ns
         return fingerprint(head.hex(), handle.read().hex(), status.st_size, modified)

@@ -4,6 +4,9 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 
+_LEAST_SHRINKAGE = 1e-6  # keeps the matrix invertible
+_LEAST_DISTANCE = 1e-12  # from the identity, which is divided by
+
 
 def _standardised(series: Array) -> Array:
     centred = series - series.mean(axis=-2, keepdims=True)
@@ -22,8 +25,8 @@ def shrunk_correlation(series: Array) -> Array:
     sample = pearson(series)
     size = np.sum(sample**2, axis=(-2, -1))
     fourth = np.mean(np.sum(_standardised(series) ** 2, axis=-1) ** 2, axis=-1)
-    distance = np.maximum(size - n_regions, 1e-12)
-    shrinkage = np.clip((fourth - size) / n_frames / distance, 1e-6, 1)[..., None, None]
+    distance = np.maximum(size - n_regions, _LEAST_DISTANCE)
+    shrinkage = np.clip((fourth - size) / n_frames / distance, _LEAST_SHRINKAGE, 1)[..., None, None]
     return (1 - shrinkage) * sample + shrinkage * np.eye(n_regions, dtype=sample.dtype)
 
 
@@ -31,4 +34,5 @@ def partial_correlation(correlation: Array) -> Array:
     precision = np.linalg.inv(correlation)
     scale = np.diagonal(precision, axis1=-2, axis2=-1) ** -0.5
     partial = -precision * scale[..., None] * scale[..., None, :]
-    return (partial + partial.mT) / 2 + 2 * np.eye(correlation.shape[-1], dtype=partial.dtype)
+    diagonal = np.eye(correlation.shape[-1], dtype=bool)
+    return np.where(diagonal, 1, (partial + partial.mT) / 2)

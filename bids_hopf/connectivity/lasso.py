@@ -5,10 +5,11 @@ from numba import njit
 
 from bids_hopf.basics.arrays import Array
 
-_N_PENALTIES = 50
-_PENALTY_RANGE = 1e-3
-_PATIENCE = 4
-_HOPELESS_TERMS = 3
+_N_PENALTIES, _PENALTY_RANGE = 50, 1e-3  # the range is that of scikit-learn's path
+# A path ends once BIC has not improved for this many penalties, and is worse by this many terms.
+_PATIENCE, _HOPELESS_TERMS = 4, 3
+_TOLERANCE, _MOST_SWEEPS = 1e-5, 2000  # weights are of series with unit variance
+_LEAST_ERROR = 1e-12  # keeps its logarithm finite
 
 
 @njit(cache=True, fastmath=True, nogil=True)
@@ -27,12 +28,12 @@ def select_by_bic(
         best, waited = n_effective * np.log(target_variance[target]), 0
         for step in range(1, _N_PENALTIES):
             penalty = largest * _PENALTY_RANGE ** (step / (_N_PENALTIES - 1))
-            _descend(gram, weights, slope, penalty, 1e-5)
+            _descend(gram, weights, slope, penalty)
             terms = np.count_nonzero(weights)
             if terms > max_terms:
                 break
             error = target_variance[target] - np.sum(weights * (cross[target] + slope))
-            bic = n_effective * np.log(max(error, 1e-12)) + terms * term_cost
+            bic = n_effective * np.log(max(error, _LEAST_ERROR)) + terms * term_cost
             waited += 1
             if bic < best:
                 best, waited, penalties[target] = bic, 0, penalty
@@ -44,9 +45,9 @@ def select_by_bic(
 
 
 @njit(cache=True, fastmath=True)
-def _descend(gram: Array, weights: Array, slope: Array, penalty: float, tolerance: float) -> None:
+def _descend(gram: Array, weights: Array, slope: Array, penalty: float) -> None:
     """Coordinate descent in place. ``slope`` is ``X'(y - Xw) / n``."""
-    for _ in range(2000):
+    for _ in range(_MOST_SWEEPS):
         moved = 0.0
         for j in range(len(gram)):
             if weights[j] == 0.0 and abs(slope[j]) <= penalty:
@@ -57,5 +58,5 @@ def _descend(gram: Array, weights: Array, slope: Array, penalty: float, toleranc
             for k in range(len(gram)):
                 slope[k] -= change * gram[j, k]
             moved = max(moved, abs(change))
-        if moved < tolerance:
+        if moved < _TOLERANCE:
             return

@@ -23,14 +23,20 @@ def phase_locking(
     Parameters
     ----------
     series : (frames, regions)
-    tr_s
+        One scan.
+    tr_s : float
         Repetition time in seconds.
     kept : (frames,) of bool, optional
         False for censored frames. A row of NaN is censored too.
+    band_hz : (low, high)
+        The band whose phases are compared. An edge of 0 is open.
+    censor_bad_frames : bool
+        Also censor blanked, repeated and interpolated frames, and wild spikes.
 
     Returns
     -------
-    (regions, regions), NaN for flat or incomplete regions.
+    (regions, regions)
+        From 0 to 1. NaN for flat or incomplete regions.
     """
     from scipy.signal import hilbert
 
@@ -41,6 +47,6 @@ def phase_locking(
         return data.per_pair(np.empty((0, 0)))
     filtered = band_pass(data.series, tr_s, data.kept, band_hz)
     analytic = hilbert(filtered, axis=0)[data.kept[span(data.kept)]]
-    phasors = analytic / np.maximum(np.abs(analytic), 1e-300)
+    phasors = analytic / np.maximum(np.abs(analytic), np.finfo(float).tiny)
     locking = np.abs(phasors.conj().T @ phasors) / len(phasors)
     return data.per_pair(np.minimum((locking + locking.T) / 2, 1))

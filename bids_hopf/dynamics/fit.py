@@ -17,8 +17,8 @@ from bids_hopf.signal.passband import InputBand, PassBand
 from bids_hopf.signal.regression import Prepared, prepare, prepare_after, removed_space
 from bids_hopf.signal.spectrum import Spectrum, measure_spectrum, pool
 
-_MIN_COEFFICIENTS = 12
-_MAX_BINS = 128
+_MIN_COEFFICIENTS = 12  # four for each of damping, frequency and scale
+_MAX_BINS = 128  # finer bins cost time, and are narrower than any peak on the grid
 # A scan is mostly noise when this share of its regions is, and its correlations over time and
 # between regions are both under this. Those of real scans reach twice as high.
 _NOISY_REGIONS, _LEAST_SIGNAL = 0.8, 0.075
@@ -28,21 +28,44 @@ _COARSE_BINS = 6
 
 @dataclass(frozen=True)
 class HopfFit:
-    """One value per region. A region without an estimate is NaN, and flagged ``missing``."""
+    """One value per region. A region without an estimate is NaN, and flagged ``missing``.
 
-    a: Array  # 1/s
-    a_low: Array  # 95% interval
+    Attributes
+    ----------
+    a, a_low, a_high : (regions,)
+        The bifurcation parameter and its 95% interval, in 1/s.
+    frequency_hz : (regions,)
+        The intrinsic frequency.
+    chi2 : (regions,)
+        Spectral misfit per degree of freedom, near 1 when the model holds.
+    flag : (regions,) of str
+        ``ok``, ``noise`` (cannot be told from white noise), ``bound`` or ``missing``.
+    band_hz : (low, high)
+        As fitted, before clipping at the Nyquist frequency.
+    input_band : PassBand or None
+        The earlier filter that the fit allowed for.
+    noise_ratio : float
+        The variance of the measurement noise over the oscillator's.
+    spectrum_hz : (bins,)
+    observed_power, fitted_power : (bins, regions)
+        White noise has power 1. The fitted power is the damped model's.
+    mostly_noise : bool
+        Whether the whole scan cannot be told from white noise.
+    """
+
+    a: Array
+    a_low: Array
     a_high: Array
     frequency_hz: Array
     chi2: Array
-    flag: Array  # "ok", "noise" (cannot be told from white noise), "bound" or "missing"
-    band_hz: tuple[float, float]  # as fitted, before clipping at the Nyquist frequency
+    flag: Array
+    band_hz: tuple[float, float]
     input_band: PassBand | None
     noise_ratio: float = np.nan
     spectrum_hz: Array | None = None
-    observed_power: Array | None = None  # (bins, regions)
-    fitted_power: Array | None = None  # of the damped model
-    mostly_noise: bool = False  # the whole scan
+    observed_power: Array | None = None
+    fitted_power: Array | None = None
+    mostly_noise: bool = False
 
 
 def fit_hopf(
@@ -62,18 +85,25 @@ def fit_hopf(
     ----------
     series : (frames, regions)
         One scan, best not low-passed. Its regions share a prior, so pass them together.
-    tr_s
+    tr_s : float
         Repetition time in seconds.
     kept : (frames,) of bool, optional
         False for censored frames. A row of NaN is censored too.
     confounds : (frames, k), optional
-        Regressors that were, or should be, removed. The fit allows for the power they take.
-    estimator
-        ``"spectral"``, or ``"ukf"``, which can find ``a > 0`` and needs unfiltered input.
-    band_hz
+        Regressors that were, or should be, removed. The fit allows for what they take.
+    estimator : {"spectral", "ukf"}
+        ``"ukf"`` can find ``a > 0``, and needs unfiltered input.
+    band_hz : (low, high)
         The frequencies to fit.
-    input_band
-        ``(low, high)`` of a filter already applied, ``None`` for no filter, or ``"auto"``.
+    input_band : (low, high), PassBand, None or "auto"
+        The filter already applied, in Hz; None for no filter. ``"auto"`` looks for one in this
+        scan alone, which shows a shallow edge less surely than a cohort does.
+    censor_bad_frames : bool
+        Also censor blanked, repeated and interpolated frames, and wild spikes.
+
+    Returns
+    -------
+    HopfFit
 
     Examples
     --------
@@ -97,7 +127,16 @@ def fit_hopf(
     if spectrum is None:
         a, low, high, frequency, chi2 = np.full((5, data.usable.size), np.nan)
         flag = np.full(a.size, "missing")
-        return HopfFit(a, low, high, frequency, chi2, flag, band_hz, passband)
+        return HopfFit(
+            a=a,
+            a_low=low,
+            a_high=high,
+            frequency_hz=frequency,
+            chi2=chi2,
+            flag=flag,
+            band_hz=band_hz,
+            input_band=passband,
+        )
 
     damped = fit_spectrum(spectrum, band_hz, independence(data))
     chi2 = reduced_chi2(spectrum, damped.expected_power)
@@ -110,7 +149,15 @@ def fit_hopf(
     flag[data.usable] = np.select([like_noise, at_bound], ["noise", "bound"], "ok")
     a, low, high, frequency, chi2 = data.per_region(estimates, axis=1)
     return HopfFit(
-        *(a, low, high, frequency, chi2, flag, band_hz, passband, damped.noise_ratio),
+        a=a,
+        a_low=low,
+        a_high=high,
+        frequency_hz=frequency,
+        chi2=chi2,
+        flag=flag,
+        band_hz=band_hz,
+        input_band=passband,
+        noise_ratio=damped.noise_ratio,
         spectrum_hz=spectrum.frequency_hz,
         observed_power=data.per_region(spectrum.power, axis=1),
         fitted_power=data.per_region(damped.expected_power, axis=1),

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 
-_BURN_IN_S = 100.0
+_BURN_IN_S = 100.0  # several decay times of the least damped region that is usual
+_ROUNDING = 1e-9  # so that a TR of exactly n steps does not get n + 1
 
 
 def flow_constants(a: Array, step_s: float) -> tuple[Array, Array]:
@@ -38,22 +39,27 @@ def simulate(
     ----------
     a, frequency_hz : (regions,) or (scans, regions)
         Bifurcation parameter in 1/s, and intrinsic frequency.
-    n_frames, tr_s
-        Length and sampling of the result.
+    n_frames : int
+        Length of the result.
+    tr_s : float
+        Its repetition time in seconds.
     connectivity : (regions, regions), optional
         Weights of the diffusive coupling. A row is a target and a column a source.
     coupling : float or (scans,)
         Global coupling G in 1/s.
-    sigma
-        Strength of the state noise.
-    noise_sd
+    sigma : float
+        Strength of the state noise, per square root of a second.
+    noise_sd : float
         White measurement noise, as a multiple of each region's own SD.
-    step_s
-        Longest integration step.
+    step_s : float
+        Longest integration step in seconds.
+    seed : int or numpy.random.Generator, optional
+        The same seed gives the same series.
 
     Returns
     -------
     (frames, regions) or (scans, frames, regions)
+        In arbitrary units.
 
     Examples
     --------
@@ -67,7 +73,7 @@ def simulate(
     if connectivity is None and gain.any():
         raise InputError("coupling needs a connectivity matrix.")
     rng = np.random.default_rng(seed)
-    substeps = int(np.ceil(tr_s / step_s - 1e-9))
+    substeps = int(np.ceil(tr_s / step_s - _ROUNDING))
     dt = tr_s / substeps
     growth, saturation = (c.astype(np.float32) for c in flow_constants(rates.astype(float), dt))
     angle = 2 * np.pi * frequencies * dt
@@ -88,6 +94,7 @@ def simulate(
                 state += gain * (state.reshape(-1, len(diffusion)) @ diffusion).reshape(state.shape)
             x, y = state * (growth / np.sqrt(1 + saturation * (state[0] ** 2 + state[1] ** 2)))
             state[0], state[1] = cos * x - sin * y, sin * x + cos * y
-        frames[max(frame, 0)] = state[0]
+        if frame >= 0:
+            frames[frame] = state[0]
     frames += noise_sd * frames.std(axis=0) * rng.standard_normal(frames.shape)
     return np.moveaxis(frames, 0, -2)

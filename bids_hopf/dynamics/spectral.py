@@ -21,7 +21,16 @@ _NOISE_LEVELS = (0.0, 0.04, 0.1, 0.2, 0.36, 0.6, 1.0, 2.0)
 _USUAL_NOISE = 0.1
 _EVIDENCE_TO_MOVE = 4.0
 _NARROW_BAND_HZ = 0.2  # a band that ends under this tells too little to learn a prior of any shape
-_COEFFICIENTS_PER_MISFIT_BIN = 8
+_DOUBT_OF_DEPENDENCE = 4  # a power: real regions share the model's misfit, and not only noise
+# The grid's frequencies are closer where rhythms are common.
+_FINE_UP_TO_HZ, _FINE_STEP_HZ, _COARSE_STEP_HZ = 0.1, 0.0025, 0.005
+_RESOLVED_PER_HZ = 4  # damping, in 1/s, of this many times a band's width looks flat within it
+_NEGLIGIBLE = 40  # exp(-40) counts as 0; smaller numbers slow float32 arithmetic
+_LEAST_POWER = 1e-6  # under it, an expected power is rounding error
+_GAIN_OVER_NOISE = chdtri(3, 0.05) / 2  # damping, frequency, and the search over frequency
+_BOUND_POINTS = 2  # at each end of the grid
+_COEFFICIENTS_PER_MISFIT_BIN, _LEAST_MISFIT_BINS = 8, 5
+_FITTED_PARAMETERS = 2.5  # the scale is free; a and frequency are partly held by the prior
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,16 @@ class SpectralFit:
     at_bound: Array
 
 
+@dataclass(frozen=True)
+class _Inference:
+    """At one noise level."""
+
+    evidence: float  # the scan's log likelihood, under the prior
+    peak: Array  # (regions,): each one's highest log likelihood
+    likelihood: Array  # (regions, grid points), relative to the peak
+    prior: Array
+
+
 def fit_spectrum(
     spectrum: Spectrum, band_hz: tuple[float, float], independence: float = 1.0
 ) -> SpectralFit:
@@ -44,41 +63,45 @@ def fit_spectrum(
     ``independence`` is the effective share of independent regions, which discounts the evidence
     that they give together about the noise level.
     """
-    frequencies = np.r_[np.arange(0, 0.1, 0.0025), np.arange(0.1, band_hz[1] + 1e-9, 0.005)]
+    fine = np.arange(0, _FINE_UP_TO_HZ, _FINE_STEP_HZ)
+    coarse = np.arange(_FINE_UP_TO_HZ, band_hz[1] + _COARSE_STEP_HZ, _COARSE_STEP_HZ)
+    frequencies = np.r_[fine, coarse]
     frequencies = frequencies[frequencies <= min(band_hz[1], 0.5 / spectrum.tr_s)]
     oscillators = _oscillator_power(spectrum, frequencies, band_hz[0])
     white = spectrum.lag_weights[:, 0].astype(np.float32)
-
-    # Damping much faster than this looks flat within the band.
-    resolved = 4 * (band_hz[1] - band_hz[0])
+    resolved = _RESOLVED_PER_HZ * (band_hz[1] - band_hz[0])
 
     @cache
-    def infer(level: int) -> tuple[float, Array, Array, Array]:
-        """Log evidence, each region's peak log likelihood, the likelihood under it, the prior."""
+    def infer(level: int) -> _Inference:
         likelihood = _log_likelihood(spectrum, oscillators + _NOISE_LEVELS[level] * white)
         peak = likelihood.max(axis=1)
         likelihood -= peak[:, None]
-        np.exp(np.maximum(likelihood, -40, out=likelihood), out=likelihood)
+        np.exp(np.maximum(likelihood, -_NEGLIGIBLE, out=likelihood), out=likelihood)
         if is_narrow(band_hz):
             prior = averaged_prior(likelihood, frequencies, resolved, independence)
         else:
             prior = learned_prior(likelihood, frequencies, resolved)
-        return np.sum(np.log(likelihood @ prior) + peak, dtype=float), peak, likelihood, prior
+        evidence = np.sum(np.log(likelihood @ prior) + peak, dtype=float)
+        return _Inference(evidence=evidence, peak=peak, likelihood=likelihood, prior=prior)
 
     usual = level = _NOISE_LEVELS.index(_USUAL_NOISE)
     for step in (1, -1):
-        while 0 <= level + step < len(_NOISE_LEVELS) and infer(level + step)[0] > infer(level)[0]:
+        while level + step in range(len(_NOISE_LEVELS)):
+            if infer(level + step).evidence <= infer(level).evidence:
+                break
             level += step
-    if independence**4 * (infer(level)[0] - infer(usual)[0]) < _EVIDENCE_TO_MOVE:
+    gain = infer(level).evidence - infer(usual).evidence
+    if independence**_DOUBT_OF_DEPENDENCE * gain < _EVIDENCE_TO_MOVE:
         level = usual
-    _, peak, likelihood, prior = infer(level)
-    posterior = likelihood * prior / (likelihood @ prior)[:, None]
+    chosen = infer(level)
+    posterior = chosen.likelihood * chosen.prior / (chosen.likelihood @ chosen.prior)[:, None]
 
     shape = (posterior @ oscillators + _NOISE_LEVELS[level] * white).T
     scale = np.average(spectrum.power / shape, axis=0, weights=spectrum.count)
     joint = posterior.reshape(-1, DAMPING.size, frequencies.size).astype(float)
     damping = joint.sum(axis=2)
-    gain_over_noise = peak - _log_likelihood(spectrum, white[None])[:, 0]
+    mode = damping.argmax(axis=1)
+    gain_over_noise = chosen.peak - _log_likelihood(spectrum, white[None])[:, 0]
     return SpectralFit(
         # Averaged as a decay, so that the unresolved fast tail cannot dominate.
         a=resolved * np.log(damping @ np.exp(-DAMPING / resolved)),
@@ -87,9 +110,8 @@ def fit_spectrum(
         frequency_hz=joint.sum(axis=1) @ frequencies,
         noise_ratio=_NOISE_LEVELS[level],
         expected_power=shape * scale,
-        # The search over frequency acts like one more parameter.
-        like_noise=2 * gain_over_noise < chdtri(3, 0.05),
-        at_bound=np.isin(damping.argmax(axis=1), (0, 1, DAMPING.size - 2, DAMPING.size - 1)),
+        like_noise=gain_over_noise < _GAIN_OVER_NOISE,
+        at_bound=(mode < _BOUND_POINTS) | (mode >= DAMPING.size - _BOUND_POINTS),
     )
 
 
@@ -104,11 +126,10 @@ def reduced_chi2(spectrum: Spectrum, expected_power: Array) -> Array:
     short run and a long one.
     """
     size = max(1, round(_COEFFICIENTS_PER_MISFIT_BIN / spectrum.count.mean()))
-    size = min(size, max(1, spectrum.count.size // 5))
+    size = min(size, max(1, spectrum.count.size // _LEAST_MISFIT_BINS))
     ratio = pool(spectrum.power / expected_power, size)
     count = pool(spectrum.count, size, mean=False)
-    # The scale is free; a and frequency are partly held by the prior.
-    return count @ (ratio - 1) ** 2 / 2 / max(len(count) - 2.5, 1)
+    return count @ (ratio - 1) ** 2 / 2 / max(len(count) - _FITTED_PARAMETERS, 1)
 
 
 def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> Array:
@@ -117,14 +138,14 @@ def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> 
     Counting slower power would let a peak outside the band pass any amount of noise as "usual".
     """
     lags_s = spectrum.lags_s
-    decay = np.exp(-np.minimum(DAMPING[:, None, None] * lags_s, 40)).astype(np.float32)
+    decay = np.exp(-np.minimum(DAMPING[:, None, None] * lags_s, _NEGLIGIBLE)).astype(np.float32)
     waves = np.cos(2 * np.pi * frequencies[:, None] * lags_s).astype(np.float32)
     width_hz = DAMPING[:, None] / (2 * np.pi)
     slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan(
         (frequencies - low_hz) / width_hz
     )
     power = (decay * waves).reshape(-1, lags_s.size) @ spectrum.lag_weights.T.astype(np.float32)
-    return np.maximum(power, 1e-6) / (1 - slow / np.pi).reshape(-1, 1).astype(np.float32)
+    return np.maximum(power, _LEAST_POWER) / (1 - slow / np.pi).reshape(-1, 1).astype(np.float32)
 
 
 def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:

@@ -26,6 +26,16 @@ _NOISE_PRIOR_SD = 0.7
 _GAIN_FOR_CUBIC = 5.0
 _CUBIC_A_PRIOR_SD = 0.2
 _ITERATIONS = 14
+_LEAST_NOISE_RATIO = 0.01  # its logarithm is fitted
+_LEAST_START_HZ = 0.005  # at 0 the likelihood has no slope in frequency
+# At unit variance a limit cycle has radius squared 2, hence a cubic coefficient of a / 2.
+_START_A, _START_CUBIC = 0.04, 0.02
+_Z_95 = 1.96
+# Levenberg-Marquardt: its first damping, and how that changes after a good and a failed step.
+_FIRST_DAMPING, _RELAX, _TIGHTEN = 0.01, 5, 30
+_STEP_SHARES = (1.0, 0.3)  # of each proposed step, which are tried
+_RIDGE = 1e-6  # keeps the information invertible
+_NUDGE = 1e-5  # for derivatives
 
 
 @dataclass(frozen=True)
@@ -50,30 +60,29 @@ class _Optimum:
 def fit_filter(series: Array, tr_s: float, kept: Mask, spectral: SpectralFit) -> FilterFit:
     """Fit unit-variance series. The spectral fit gives starting points and the noise level."""
     series, damping = np.ascontiguousarray(np.nan_to_num(series)), -spectral.a
-    log_noise = np.log(max(spectral.noise_ratio, 0.01) / (1 + spectral.noise_ratio))
+    log_noise = np.log(max(spectral.noise_ratio, _LEAST_NOISE_RATIO) / (1 + spectral.noise_ratio))
     prior = np.zeros((2, 5, 1))
     prior[:, _LOG_NOISE, 0] = log_noise, _NOISE_PRIOR_SD**-2
 
     def run(parameters: Array) -> tuple[Array, Array]:
         return innovations(series, kept, _frame_model(parameters, tr_s))
 
-    omega = 2 * np.pi * np.maximum(spectral.frequency_hz, 0.005)
+    omega = 2 * np.pi * np.maximum(spectral.frequency_hz, _LEAST_START_HZ)
     start = np.array([np.log(damping), omega, np.log(2 * damping), np.full_like(omega, log_noise)])
     bounds = np.array([_LOWER, _UPPER])
     bounds[1, _OMEGA] = np.pi / tr_s
     linear_bounds = np.column_stack([_LOG_DAMPING_RANGE, bounds[:, _OMEGA:_LOG_CUBIC]])
     linear = _minimise(run, start, linear_bounds[..., None], prior[:, :_LOG_CUBIC])
 
-    # At unit variance a limit cycle has radius squared 2, hence a cubic coefficient of a / 2.
-    start = np.vstack([linear.parameters, np.full_like(omega, np.log(0.02))])
-    start[_A] = 0.04 - np.exp(linear.parameters[_A])
+    start = np.vstack([linear.parameters, np.full_like(omega, np.log(_START_CUBIC))])
+    start[_A] = _START_A - np.exp(linear.parameters[_A])
     prior[1, _A] = _CUBIC_A_PRIOR_SD**-2
     cubic = _minimise(run, start, bounds[..., None], prior)
     a = cubic.parameters[_A]
     return FilterFit(
         a=a,
-        a_low=a - 1.96 * cubic.first_sd,
-        a_high=a + 1.96 * cubic.first_sd,
+        a_low=a - _Z_95 * cubic.first_sd,
+        a_high=a + _Z_95 * cubic.first_sd,
         frequency_hz=cubic.parameters[_OMEGA] / (2 * np.pi),
         supported=linear.cost - cubic.cost > _GAIN_FOR_CUBIC,
         at_bound=np.isin(a, bounds[:, _A]),
@@ -111,13 +120,13 @@ def _minimise(
 
     size, identity = len(parameters), np.eye(len(parameters))
     cost, errors, variances = evaluate(parameters)
-    damping = np.full(cost.shape, 0.01)
+    damping = np.full(cost.shape, _FIRST_DAMPING)
     for _ in range(_ITERATIONS):
         gradient, information = _scores(run, parameters, errors, variances)
         gradient += (precision * (parameters - centre)).T
-        information += np.diag(1e-6 + precision[:, 0])
+        information += np.diag(_RIDGE + precision[:, 0])
         origin = parameters
-        for boldness in (1.0, 0.3):
+        for boldness in _STEP_SHARES:
             damped = information * (1 + damping[:, None, None] * identity)
             step = -np.linalg.solve(damped, gradient[..., None])[..., 0]
             step /= np.maximum(1, np.abs(step / _STEP_LIMIT[:size]).max(axis=1, keepdims=True))
@@ -127,21 +136,26 @@ def _minimise(
             parameters, cost = np.where(better, trial, parameters), np.minimum(trial_cost, cost)
             errors = np.where(better, trial_errors, errors)
             variances = np.where(better, trial_variances, variances)
-        damping = np.where((parameters != origin).any(axis=0), damping / 5, damping * 30)
+        damping = np.where((parameters != origin).any(axis=0), damping / _RELAX, damping * _TIGHTEN)
     first_sd = np.sqrt(np.linalg.inv(information)[:, _A, _A])
-    return _Optimum(parameters, cost, first_sd, errors / np.sqrt(variances))
+    return _Optimum(
+        parameters=parameters,
+        cost=cost,
+        first_sd=first_sd,
+        standard_innovations=errors / np.sqrt(variances),
+    )
 
 
 def _scores(
     run: Callable[[Array], tuple[Array, Array]], parameters: Array, errors: Array, variances: Array
 ) -> tuple[Array, Array]:
     """Gradient ``(regions, p)`` and Fisher information ``(regions, p, p)`` of the cost."""
-    nudge, sd = 1e-5, np.sqrt(variances)
+    sd = np.sqrt(variances)
     slopes = np.empty((errors.shape[1], len(parameters), 2, len(errors)))
     for row, direction in enumerate(np.eye(len(parameters))):
-        moved_errors, moved_variances = run(parameters + nudge * direction[:, None])
+        moved_errors, moved_variances = run(parameters + _NUDGE * direction[:, None])
         slopes[:, row, 0] = ((moved_errors - errors) / sd).T
         slopes[:, row, 1] = ((moved_variances / variances - 1) / np.sqrt(2)).T
-    slopes = slopes.reshape(*slopes.shape[:2], -1) / nudge
+    slopes = slopes.reshape(*slopes.shape[:2], -1) / _NUDGE
     residuals = np.vstack([errors / sd, (1 - errors**2 / variances) / np.sqrt(2)]).T
     return (slopes @ residuals[..., None])[..., 0], slopes @ slopes.transpose(0, 2, 1)

@@ -15,6 +15,7 @@ TABLE = "model-hopf_params.tsv"
 _A_SCALE, _FREQUENCY_SCALE_HZ = 0.03, 0.01
 # Results without this mark, of releases before 0.2, are biased in a narrow band and not comparable.
 _FILTERED_FIT = 2
+_EXAMPLE_BINS = 30  # as many points as a small panel can show
 _EXAMPLE_QUANTILES = {"good": 0.05, "typical": 0.5, "poor": 0.95}
 
 A = Measure(
@@ -105,7 +106,7 @@ def _example_spectra(fit: HopfFit) -> dict[str, Any]:
     assert fit.observed_power is not None
     assert fit.fitted_power is not None
     ranked = np.argsort(fit.chi2)[: np.isfinite(fit.chi2).sum()]
-    size = max(1, fit.spectrum_hz.size // 30)
+    size = max(1, fit.spectrum_hz.size // _EXAMPLE_BINS)
     examples: dict[str, Any] = {"frequency": pool(fit.spectrum_hz, size).round(5)}
     for name, quantile in _EXAMPLE_QUANTILES.items():
         region = int(ranked[int(quantile * ranked.size)])

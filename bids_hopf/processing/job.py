@@ -27,14 +27,23 @@ class Job:
 
     @classmethod
     def of(cls, call: Call, source: Source, atlas: Atlas) -> "Job":
-        species, seed = species_of(call.inputs, source.kind, atlas), call.execution.random_seed
         return cls(
-            call.output_dir, atlas, species, call.extraction, call.estimation, seed, call.network
+            output_dir=call.output_dir,
+            atlas=atlas,
+            species=species_of(call.inputs, source.kind, atlas),
+            extraction=call.extraction,
+            estimation=call.estimation,
+            seed=call.execution.random_seed,
+            network=call.network,
         )
 
     def context(self, participant_id: str) -> Context:
         return Context(
-            self.atlas.regions, self.species, participant_id, self.estimation, self.network
+            regions=self.atlas.regions,
+            species=self.species,
+            participant_id=participant_id,
+            estimation=self.estimation,
+            network=self.network,
         )
 
     def check_settings(self, participants: Iterable[str]) -> None:

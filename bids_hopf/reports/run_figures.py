@@ -20,6 +20,9 @@ from bids_hopf.reports.page import Picture
 from bids_hopf.store.layout import read_atlas, sidecar_of
 from bids_hopf.store.records import Record
 
+_ORANGE_RGB = (213, 94, 0)
+_CARPET_SDS = 5  # from black to white
+
 
 @lru_cache(maxsize=2)
 def _brain(output_dir: Path, atlas: str, _release: str) -> Brain:
@@ -81,16 +84,15 @@ def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Fig
     if not record.has("coverage"):
         return None
     sliced = "labels" in preview
-    figure, axes = panels(
-        1, 3.0 if sliced else 1.4, 1 + sliced, height_ratios=[2.4, 1][not sliced :], hspace=0.08
-    )
+    height, rows = (3.0, [2.4, 1.0]) if sliced else (1.4, [1.0])
+    figure, axes = panels(1, height, len(rows), height_ratios=rows, hspace=0.08)
     if sliced:
         grey, labels = (drawing.side_by_side(preview[name]) for name in ("background", "labels"))
         grey = np.clip(grey / max(np.quantile(np.abs(grey), 0.995), 1e-9), 0, 1)
         # Enlarged, so that a border is thinner than a voxel.
         grey, labels = (np.kron(image, np.ones((3, 3), image.dtype)) for image in (grey, labels))
         image = np.repeat((255 * grey).astype(np.uint8)[..., None], 3, axis=2)
-        image[(labels != np.roll(labels, 1, 0)) | (labels != np.roll(labels, 1, 1))] = (213, 94, 0)
+        image[(labels != np.roll(labels, 1, 0)) | (labels != np.roll(labels, 1, 1))] = _ORANGE_RGB
         axes[0].imshow(image, aspect=preview["zooms"][1] / preview["zooms"][0])
         axes[0].set_axis_off()
     coverage = read_table(record.file("coverage")).numbers("coverage")[
@@ -105,19 +107,18 @@ def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Fig
 
 def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
     series, tr_s = record.read("series")[:, drawing.network_order(regions)[0]], record.quality["tr"]
-    moved, kept = fd_mm is not None, rows_with_data(series)
-    figure, axes = panels(
-        1, 2.6 + 0.8 * moved, 1 + moved, height_ratios=[1, 2.6][not moved :], hspace=0.08, left=0.11
-    )
+    kept = rows_with_data(series)
+    height, rows = (2.6, [2.6]) if fd_mm is None else (3.4, [1.0, 2.6])
+    figure, axes = panels(1, height, len(rows), height_ratios=rows, hspace=0.08, left=0.11)
     end_s = len(series) * tr_s
     if fd_mm is not None:
         axes[0].plot((np.arange(len(series)) + 0.5) * tr_s, fd_mm, color="black", linewidth=0.7)
         if threshold := record.method["fd_thresh"]:
             axes[0].axhline(threshold, color=ORANGE, linewidth=1)
         axes[0].set(xlim=(0, end_s), xticks=[], ylabel="FD (mm)")
-    level = np.clip(0.5 + np.nan_to_num(series / series[kept].std(axis=0)).T / 5, 0, 1)
+    level = np.clip(0.5 + np.nan_to_num(series / series[kept].std(axis=0)).T / _CARPET_SDS, 0, 1)
     image = np.repeat((255 * level).astype(np.uint8)[..., None], 3, axis=2)
-    image[:, ~kept] = (213, 94, 0)
+    image[:, ~kept] = _ORANGE_RGB
     axes[-1].imshow(image, aspect="auto", extent=(0, end_s, len(regions) - 0.5, -0.5))
     axes[-1].set_xlabel("Time (s)")
     drawing.label_networks(axes[-1].yaxis, regions, fontsize=7)

@@ -18,7 +18,9 @@ from bids_hopf.signal.spectrum import measure_spectrum, pool
 # Cells and bins end on multiples of 0.01 Hz, as the edges of common filters do.
 _CELL_HZ = 0.00125
 _BIN_EDGES_HZ = np.r_[np.arange(0, 0.15, 0.005), np.geomspace(0.15, 12, 130)]
-_ROUGH_BIN_HZ = 0.015
+_ROUGH_BIN_HZ = 0.015  # wide enough to steady a periodogram, and narrow enough to show a notch
+_PEAK_BINS = 5  # the highest are averaged, so that one harmonic is not the peak
+# A stop band shows only where little leaks into it, and where the filter's start-up is faded out.
 _LEAKAGE_DECADES, _TAPER = 7, 0.15
 # Power further under the peak than this is rounding and start-up, and says nothing of the filter.
 DEPTH = 1e-4
@@ -27,8 +29,10 @@ _OUTLYING = 0.5
 _DRIFT_HZ = 0.01  # drift and its removal can leave any power under this, so residuals are capped
 # Every filter gets a few steps of the fit, and only the most promising get the rest.
 _FIRST_STEPS, _LATER_STEPS, _PROMISING = 4, 12, 24
+_FIRST_DAMPING, _RELAX, _TIGHTEN = 0.1, 0.3, 10  # its factors after a good and a failed step
 _NUDGE = 1e-5  # for derivatives
-_SCALE, _WIDTH, _CENTRE, _NOISE, _FLOOR, _STEEPNESS = range(6)  # columns of the parameters
+# The parameters: log scale, log half-width in Hz, centre, log noise, log floor and steepness.
+_FLOOR, _STEEPNESS = 4, 5  # their bounds come with each hypothesis
 _CENTRE_UNIT_HZ = 0.05  # makes a step in the centre comparable to one in the logarithms
 _START = np.array([0.0, np.log(0.04), 0.6, np.log(0.05), 0.0, 1.0])
 _LOWER = np.array([-8.0, np.log(0.0005), 0.0, -12.0, 0.0, 1.0])
@@ -59,7 +63,7 @@ class Hypotheses:
 
 @dataclass(frozen=True)
 class Explanations:
-    """One entry per filter."""
+    """One entry per hypothesis."""
 
     misfit: Array  # mean squared residual in log power
     floor: Array  # as a share of the peak
@@ -91,9 +95,9 @@ def mean_spectrum(data: Prepared, tr_s: float) -> MeanSpectrum:
     power = spectrum.power.mean(axis=1)
     filled = np.unique(bins)
     log_power, windows = np.full(n_bins, np.nan), np.full((n_bins, cell_edges.size - 1), np.nan)
-    peak = np.sort(power)[-5:].mean()
+    peak = np.sort(power)[-_PEAK_BINS:].mean()
     log_power[filled], windows[filled] = np.log(power / peak + DEPTH), in_cells
-    return MeanSpectrum(tr_s, log_power, windows)
+    return MeanSpectrum(tr_s=tr_s, log_power=log_power, windows=windows)
 
 
 def rough_range(data: Prepared, tr_s: float) -> float:
@@ -113,7 +117,10 @@ def typical_spectra(spectra: Sequence[MeanSpectrum]) -> list[MeanSpectrum]:
         log_power = np.ma.masked_invalid([spectrum.log_power for spectrum in alike])
         windows = np.ma.masked_invalid([spectrum.windows for spectrum in alike])
         median = np.ma.median(log_power, axis=0).filled(np.nan)
-        typical.append(MeanSpectrum(tr_s, median, windows.mean(axis=0).filled(np.nan), len(alike)))
+        mean_windows = windows.mean(axis=0).filled(np.nan)
+        typical.append(
+            MeanSpectrum(tr_s=tr_s, log_power=median, windows=mean_windows, n_runs=len(alike))
+        )
     return typical
 
 
@@ -129,7 +136,7 @@ def explain(spectrum: MeanSpectrum, hypotheses: Hypotheses) -> Explanations:
     upper[:, _STEEPNESS] = hypotheses.steepest
     parameters[:, _FLOOR] = np.clip(observed.min() - 1, lower[:, _FLOOR], upper[:, _FLOOR])
     bounds = np.array([lower, upper])
-    model = _Model(observed, angle, spectrum.tr_s)
+    model = _Model(observed=observed, angle=angle, tr_s=spectrum.tr_s)
 
     parameters = model.improve(parameters, passed, bounds, _FIRST_STEPS)
     best = np.argsort(_loss(model.residuals(parameters, passed)), kind="stable")[:_PROMISING]
@@ -173,7 +180,7 @@ class _Model:
         """Levenberg-Marquardt steps, for all filters at once."""
         lower, upper = bounds
         identity = np.eye(_START.size)
-        damping = np.full((len(parameters), 1, 1), 0.1)
+        damping = np.full((len(parameters), 1, 1), _FIRST_DAMPING)
         residuals = self.residuals(parameters, passed)
         for _ in range(n_steps):
             nudged = self.residuals(parameters + _NUDGE * identity[:, None], passed)
@@ -190,5 +197,5 @@ class _Model:
             better = (_loss(trial_residuals) < _loss(residuals))[:, None]
             parameters = np.where(better, trial, parameters)
             residuals = np.where(better, trial_residuals, residuals)
-            damping *= np.where(better[..., None], 0.3, 10)
+            damping *= np.where(better[..., None], _RELAX, _TIGHTEN)
         return parameters

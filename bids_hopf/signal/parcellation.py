@@ -37,7 +37,7 @@ def random_thirds(rows: sparse.csr_array, rng: np.random.Generator) -> sparse.cs
     sizes = np.diff(rows.indptr)
     owner = np.repeat(np.arange(len(sizes)), sizes)
     shuffled = np.argsort(owner + rng.random(owner.size))
-    chosen = shuffled[np.arange(owner.size) - rows.indptr[owner] < -(-sizes[owner] // 3)]
+    chosen = shuffled[np.arange(owner.size) - rows.indptr[owner] < np.ceil(sizes[owner] / 3)]
     entries = (np.ones(chosen.size), (owner[chosen], rows.indices[chosen]))
     return sparse.csr_array(entries, shape=rows.shape)
 

@@ -10,6 +10,10 @@ from bids_hopf.errors import InputError
 from bids_hopf.signal.passband import PassBand
 
 MIN_DEGREES_OF_FREEDOM = 30
+_COLLINEAR = 1e-6  # a singular value this far under the largest is a regressor given twice
+# What regression leaves of a constant or a pure trend, relative to its level and to its SD.
+_ROUNDING_OF_LEVEL, _ROUNDING_OF_SD = 1e-12, 1e-6
+_LONGEST_TR_S = 100  # a longer one was given in milliseconds
 
 
 def removed_space(kept: Mask, confounds: Array | None = None) -> Array:
@@ -24,7 +28,7 @@ def removed_space(kept: Mask, confounds: Array | None = None) -> Array:
     vectors, sizes, _ = np.linalg.svd(
         np.column_stack([np.ones(len(columns)), columns]), full_matrices=False
     )
-    return vectors[:, sizes > 1e-6 * sizes[0]]
+    return vectors[:, sizes > _COLLINEAR * sizes[0]]
 
 
 def regress(series: Array, kept: Mask, removed: Array) -> Array:
@@ -32,8 +36,7 @@ def regress(series: Array, kept: Mask, removed: Array) -> Array:
     values = np.where(np.isfinite(series[kept]).all(axis=0), series[kept], 0.0)
     centred = values - values.mean(axis=0)
     residuals = centred - removed @ (removed.T @ centred)
-    # What is left of a constant or a pure trend is rounding error, not signal.
-    floor = 1e-12 * np.abs(values).max(axis=0) + 1e-6 * centred.std(axis=0)
+    floor = _ROUNDING_OF_LEVEL * np.abs(values).max(axis=0) + _ROUNDING_OF_SD * centred.std(axis=0)
     cleaned = np.full(series.shape, np.nan)
     cleaned[kept] = np.where(residuals.std(axis=0) > floor, residuals, np.nan)
     return cleaned
@@ -70,7 +73,7 @@ def checked(
     values = np.asarray(series, dtype=float)
     if values.ndim != 2:
         raise InputError(f"series must be (frames, regions), but its shape is {values.shape}.")
-    if not 0 < tr_s < 100:
+    if not 0 < tr_s < _LONGEST_TR_S:
         raise InputError(f"tr_s must be the repetition time in seconds, but it is {tr_s}.")
     mask = np.ones(len(values), dtype=bool) if kept is None else np.asarray(kept)
     if mask.dtype != bool or mask.shape != (len(values),):
@@ -91,11 +94,17 @@ def prepare(
     values, mask, regressors = checked(series, tr_s, kept, confounds)
     removed = removed_space(mask, regressors) if mask.sum() > 2 else np.eye(mask.sum())
     if mask.sum() - removed.shape[1] < MIN_DEGREES_OF_FREEDOM:
-        return Prepared(values[:, :0], mask, np.zeros(values.shape[1], dtype=bool), removed)
+        return Prepared(
+            series=values[:, :0],
+            kept=mask,
+            usable=np.zeros(values.shape[1], dtype=bool),
+            removed=removed,
+        )
     cleaned = regress(values, mask, removed)
     usable = np.isfinite(cleaned[mask][0])
     cleaned = cleaned[:, usable]
-    return Prepared(cleaned / cleaned[mask].std(axis=0), mask, usable, removed)
+    scaled = cleaned / cleaned[mask].std(axis=0)
+    return Prepared(series=scaled, kept=mask, usable=usable, removed=removed)
 
 
 def prepare_after(

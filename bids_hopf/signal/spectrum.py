@@ -18,6 +18,7 @@ from bids_hopf.basics.arrays import Array, Mask
 
 # The basis costs the cube of its length, so longer runs are cut into segments.
 _SEGMENT_FRAMES = 800
+_FINE_PER_LAG = 4  # enough frequencies to follow the edge of a brick wall
 
 
 @dataclass(frozen=True)
@@ -36,28 +37,30 @@ class Spectrum:
 
     def within(self, low_hz: float, high_hz: float) -> "Spectrum":
         inside = (self.frequency_hz >= low_hz) & (self.frequency_hz <= high_hz)
-        parts = (self.frequency_hz, self.power, self.lag_weights, self.count)
-        return Spectrum(self.tr_s, *(part[inside] for part in parts))
+        return self._each(lambda part: part[inside], self.count[inside])
 
     def pooled(self, size: int) -> "Spectrum":
         """Average about ``size`` neighbouring bins at a time."""
-        means = [pool(part, size) for part in (self.frequency_hz, self.power, self.lag_weights)]
-        return Spectrum(self.tr_s, *[*means, pool(self.count, size, mean=False)])
+        return self._each(lambda part: pool(part, size), pool(self.count, size, mean=False))
 
     def binned(self, bins: Array) -> "Spectrum":
         """Average the neighbours that have the same number in ``bins``."""
         _, starts, sizes = np.unique(bins, return_index=True, return_counts=True)
+        count = np.add.reduceat(self.count, starts)
+        return self._each(lambda part: (np.add.reduceat(part, starts).T / sizes).T, count)
+
+    def _each(self, change: Callable[[Array], Array], count: Array) -> "Spectrum":
         return Spectrum(
-            self.tr_s,
-            frequency_hz=np.add.reduceat(self.frequency_hz, starts) / sizes,
-            power=np.add.reduceat(self.power, starts) / sizes[:, None],
-            lag_weights=np.add.reduceat(self.lag_weights, starts) / sizes[:, None],
-            count=np.add.reduceat(self.count, starts),
+            tr_s=self.tr_s,
+            frequency_hz=change(self.frequency_hz),
+            power=change(self.power),
+            lag_weights=change(self.lag_weights),
+            count=count,
         )
 
     def windows(self) -> tuple[Array, Array]:
         """A fine frequency axis, and each bin's weights on it: ``(fine,)``, ``(bins, fine)``."""
-        n_fine = 4 * self.lag_weights.shape[1]
+        n_fine = _FINE_PER_LAG * self.lag_weights.shape[1]
         weights = fft.dct(self.lag_weights / _lag_multiplicity(self.lags_s.size), 3, n_fine)
         return (np.arange(n_fine) + 0.5) / (2 * n_fine * self.tr_s), np.maximum(weights, 0) / n_fine
 

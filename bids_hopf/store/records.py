@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 import numpy as np
 
@@ -30,6 +30,7 @@ from bids_hopf.measures import hopf
 from bids_hopf.measures.measure import Estimates, Estimator, Measure
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.store.columns import describe
+from bids_hopf.store.entries import Method, Quality, Step
 from bids_hopf.store.layout import sidecar_of, write_described
 from bids_hopf.store.ownership import FORMAT_VERSION, REDO, check_format
 
@@ -43,23 +44,14 @@ _ENDINGS = {
     **{name: measure.file for name, measure in MEASURES.items()},
 }
 _OURS = ("atlas", "stat", "model")
-QUALITY = (
-    *("tr", "n_frames", "n_censored", "kept_time", "mean_fd", "max_fd"),
-    *("degrees_of_freedom", "n_regions", "mean_coverage", "n_blank", "n_spikes"),
-)
+_QUALITY_COLUMNS = [name for name in Quality.__annotations__ if name != "paired_time"]
 _HEAD_BYTES = 16  # none of our files starts with as many zeros, unless a crash has wiped it
-
-
-class Step(TypedDict):
-    fingerprint: str | None  # of all that it depends on; None while it is being discarded
-    files: dict[str, int]  # sizes, by name
-    checksums: NotRequired[dict[str, str | None]]  # releases before 0.2 stored none
-    method: NotRequired[list[str]]  # its keys in `Record.method`
-    reason: NotRequired[str]  # of an exclusion
 
 
 @dataclass
 class Record:
+    """One run in one atlas: its state, and the steps that made its files."""
+
     root: Path
     entities: names.Entities
     atlas: str
@@ -68,8 +60,8 @@ class Record:
     source: str | None = None
     inputs: dict[str, str] = field(default_factory=dict)  # BIDS URI -> digest
     steps: dict[str, Step] = field(default_factory=dict)
-    method: dict[str, Any] = field(default_factory=dict)  # what pooled runs must share
-    quality: dict[str, Any] = field(default_factory=dict)
+    method: Method = field(default_factory=dict)
+    quality: Quality = field(default_factory=Quality)
     options: dict[str, Any] = field(default_factory=dict)  # of the participant level, as used
 
     def __post_init__(self) -> None:
@@ -238,15 +230,17 @@ class Record:
         return np.column_stack([table.numbers(name) for name in FEATURES])
 
     def quality_row(self) -> dict[str, Any]:
-        keys = {
+        row = {
             "participant_id": self.participant_id,
             "session_id": self.session_id,
             "run": self.name,
+            "atlas": self.atlas,
+            "status": self.status,
+            "reason": self.reason,
+            **{name: self.quality.get(name) for name in _QUALITY_COLUMNS},
+            "source": self.source,
         }
-        state = {"atlas": self.atlas, "status": self.status, "reason": self.reason}
-        return plain(
-            keys | state | {key: self.quality.get(key) for key in QUALITY} | {"source": self.source}
-        )
+        return plain(row)
 
 
 def _looks_whole(path: Path, size: int) -> bool:

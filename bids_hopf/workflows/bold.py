@@ -45,15 +45,32 @@ def init_bold_hopf_wf(
 
     Parameters
     ----------
-    atlas, atlas_dir, species
-        As the options of the same names.
-    space
+    atlas : str or Path
+        A registered name, or a label image or dlabel with its table beside it.
+    atlas_dir : str or Path, optional
+        Where named atlases are kept.
+    species : {"human", "mouse"}, optional
+        Sets the motion and band defaults. By default, the atlas's.
+    space : str
         The standard space of the series: ``MNI152NLin2009cAsym``, ``MNI152NLin6Asym`` or ``fsLR``.
     extraction, estimation, network
         The participant level's other options, from `bids_hopf.settings`.
-    output_dir
+    output_dir : str or Path, optional
         A derivative dataset to write to, ready for the group level. By default the results stay
         in the working directory.
+    random_seed : int
+        For the voxel draws.
+    mem_gb : float
+        The memory that the node asks Nipype for, in GB.
+    omp_nthreads : int
+        The threads that the node may use.
+    name : str
+        Of the workflow.
+
+    Returns
+    -------
+    nipype.pipeline.engine.Workflow
+        With the fields below on its ``inputnode`` and ``outputnode``.
 
     Inputs
     ------
@@ -74,6 +91,8 @@ def init_bold_hopf_wf(
     -------
     timeseries, hopf_params, pearson_correlation, partial_correlation, plv, mvar
         TSV files. Undefined when the run is excluded.
+    falff, network_params, effective_connectivity
+        Likewise; the last two only where ``network`` asks for them.
     status, reason
         ``included``, or ``excluded`` and why. Bad input raises an error instead.
     """

@@ -8,7 +8,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any
 
@@ -20,15 +19,20 @@ from bids_hopf.basics.files import abandon_writes, read_text
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.errors import InputError
 from bids_hopf.settings import Execution
+from bids_hopf.workflows.plugins import surviving_plugin
 
 Plugin = tuple[str, dict[str, Any]]
 _LOCAL = ("MultiProc", "Linear")
+# A local node may take under a second; a scheduler must not be asked that often.
+_LOCAL_POLL_S, _CLUSTER_POLL_S = 0.02, 2
+_PARENT_POLL_S = 0.1
 
 
 def read_plugin(execution: Execution) -> Plugin:
     path, name = execution.use_plugin, "MultiProc"
     arguments: dict[str, Any] = {"n_procs": execution.nprocs, "raise_insufficient": False}
-    arguments |= {"memory_gb": execution.mem_mb / 1024} if execution.mem_mb else {}
+    if execution.mem_mb:
+        arguments["memory_gb"] = execution.mem_mb / 1024
     if path:
         try:
             stated = yaml.safe_load(read_text(path))
@@ -60,32 +64,6 @@ def is_local(plugin: Plugin) -> bool:
     return plugin[0] in _LOCAL
 
 
-class _LogsCrashes:
-    """Nipype's own report fails for a job that left no result, which would abandon the others."""
-
-    def _report_crash(self, node: pe.Node, result: dict[str, Any] | None = None) -> str:
-        details = "".join((result or {}).get("traceback") or "")
-        LOGGER.debug(f"{node.fullname} crashed: {details}")
-        return details
-
-
-class _MultiProc(plugins.MultiProcPlugin):
-    """Nipype's would wait for ever for a worker that was killed."""
-
-    killed = False
-
-    def _async_callback(self, future: Future[Any]) -> None:
-        if future.cancelled() or future.exception():
-            self.killed = True
-        else:
-            super()._async_callback(future)
-
-    def _get_result(self, taskid: int) -> Any:
-        if self._task_obj[taskid].done():
-            self._task_obj[taskid].result()  # raises if the worker died
-        return super()._get_result(taskid)
-
-
 def _die_cleanly(*_: object) -> None:
     abandon_writes()
     os._exit(1)
@@ -96,7 +74,7 @@ def _tie_to_parent() -> None:
 
     def watch(parent: int) -> None:
         while os.getppid() == parent:
-            time.sleep(0.1)
+            time.sleep(_PARENT_POLL_S)
         _die_cleanly()
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -115,7 +93,7 @@ def run_workflow(
             finished(node)
 
     workflow.config["execution"] |= {
-        "poll_sleep_duration": 0.02 if is_local(plugin) else 2,
+        "poll_sleep_duration": _LOCAL_POLL_S if is_local(plugin) else _CLUSTER_POLL_S,
         "crashdump_dir": workflow.base_dir,
         "crashfile_format": "txt",
         "create_report": "false",
@@ -126,12 +104,11 @@ def run_workflow(
     logging.getLogger("nipype").handlers = [relay]
     logging.getLogger("nipype").propagate = False
     arguments = arguments | {"status_callback": listen}
-    base = getattr(plugins, f"{name}Plugin")
     if name == "MultiProc":
         os.register_at_fork(after_in_child=_tie_to_parent)
         gc.freeze()  # MultiProc collects garbage at every poll
-        base, arguments = _MultiProc, {"mp_context": "fork"} | arguments
-    runner = type(f"{name}Plugin", (_LogsCrashes, base), {})(plugin_args=arguments)
+        arguments = {"mp_context": "fork"} | arguments
+    runner = surviving_plugin(name, arguments)
     try:
         workflow.run(runner)
     except Exception as error:  # whatever a node or the scheduler raised

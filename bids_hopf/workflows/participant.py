@@ -1,6 +1,7 @@
 """The participant level: find the runs, check them, and process them as a Nipype workflow."""
 
 import importlib
+import math
 import tempfile
 from collections import Counter
 from collections.abc import Callable
@@ -29,8 +30,9 @@ from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
 from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRun
 
-_MOST_TABLES_PER_NODE = 16
-_MEMORY_GB = 0.6
+# A node costs about as much as a table does, so each gets a few seconds of work.
+_MOST_TABLES_PER_NODE, _MOST_REPORTS_PER_NODE = 16, 4
+_MEMORY_GB = 0.6  # twice the peak for a 2 mm image, which is streamed
 Item = TypeVar("Item")
 
 
@@ -52,7 +54,7 @@ def init_reports_wf(
     output_dir: Path, participants: list[str], processes: int, force: bool
 ) -> pe.Workflow:
     workflow = pe.Workflow(name="reports_wf")
-    for number, batch in enumerate(_batches(participants, processes, _MOST_TABLES_PER_NODE // 4)):
+    for number, batch in enumerate(_batches(participants, processes, _MOST_REPORTS_PER_NODE)):
         interface = ParticipantReports(output_dir=str(output_dir), participants=batch, force=force)
         workflow.add_nodes([pe.Node(interface, f"reports_{number:05d}", mem_gb=_MEMORY_GB)])
     return workflow
@@ -62,7 +64,7 @@ def _batches(items: list[Item], processes: int, most: int) -> list[list[Item]]:
     """They shrink towards the end, so that the processes finish together."""
     batches, start = [], 0
     while start < len(items):
-        size = min(most, -(-(len(items) - start) // (2 * processes)))
+        size = min(most, math.ceil((len(items) - start) / (2 * processes)))
         batches.append(items[start : start + size])
         start += size
     return batches
@@ -128,7 +130,9 @@ def _dry_run(runs: list[Run], job: Job) -> int:
     problems = [_problem(run, job) for run in runs]
     for run, problem in zip(runs, problems, strict=True):
         print(f"cannot process: {problem}" if problem else f"would process: {run.path}")
-    return 2 if all(problems) else int(any(problems))
+    if all(problems):
+        return 2
+    return 1 if any(problems) else 0
 
 
 def _prepare_output(source: Source, job: Job) -> None:
