@@ -1,15 +1,16 @@
 """Recovery and reliability of the Hopf estimators: python benchmarks/estimators.py [PLOT.png]"""
 
 import sys
+from itertools import product
 
 import numpy as np
 from common import data_folder, load_cohort, show
 from matplotlib.figure import Figure
-from scipy import signal, stats
+from scipy import ndimage, signal, stats
 
 from bids_hopf import fit_hopf, simulate
 from bids_hopf.inputs.fmriprep import read_confounds
-from bids_hopf.normative.scans import distance_prior
+from bids_hopf.normative.edges import distance_prior
 from bids_hopf.signal.confounds import STRATEGIES
 
 SEEDS, REGIONS, DURATION_S = range(100, 110), 216, 520
@@ -56,16 +57,22 @@ def censored(share):
     return lambda series, rng: np.where(rng.random((len(series), 1)) < share, np.nan, series)
 
 
-def butterworth(order):
-    sections = signal.butter(order, (0.01, 0.1), "bandpass", fs=0.5, output="sos")
-    return lambda series, _: signal.sosfiltfilt(sections, series, axis=0)
+def band_passed(order, high_hz=0.1, tr=2.0):
+    """Order 0 is a brick wall."""
+    if order:
+        sections = signal.butter(order, (0.01, high_hz), "bandpass", fs=1 / tr, output="sos")
+        return lambda series, _: signal.sosfiltfilt(sections, series, axis=0)
+
+    def brick_wall(series, _):
+        frequency = np.fft.rfftfreq(len(series), tr)[:, None]
+        inside = (frequency >= 0.01) & (frequency <= high_hz)
+        return np.fft.irfft(np.fft.rfft(series, axis=0) * inside, len(series), axis=0)
+
+    return brick_wall
 
 
-def brick_wall(series, _):
-    frequency = np.fft.rfftfreq(len(series), 2.0)[:, None]
-    return np.fft.irfft(
-        np.fft.rfft(series, axis=0) * ((frequency >= 0.01) & (frequency <= 0.1)), axis=0
-    )
+def smoothed(smoother, *arguments):
+    return lambda series, _: smoother(series, *arguments, axis=0)
 
 
 def haemodynamics(series, rng):
@@ -83,8 +90,6 @@ def recovery_table():
     rows["TR 1 s, mouse band"] = recovery(tr=1.0, fit={"band_hz": (0.01, 0.3)})
     rows |= {f"Noise {sd} SD": recovery(noise=sd) for sd in (0, 0.6)}
     rows |= {f"{share:.0%} censored": recovery(censored(share)) for share in (0.15, 0.3)}
-    rows |= {f"Band-passed, order {order}": recovery(butterworth(order)) for order in (2, 5)}
-    rows["Band-passed, brick wall"] = recovery(brick_wall)
     rows |= {
         f"Coupling G = {g}": recovery(connectivity=prior, coupling=g) for g in (0.1, 0.25, 0.5, 1.0)
     }
@@ -92,6 +97,21 @@ def recovery_table():
     rows["`ukf`, TR 2 s"] = recovery(fit={"estimator": "ukf"})
     rows["`ukf`, 15% censored"] = recovery(censored(0.15), fit={"estimator": "ukf"})
     show("Recovery", rows)
+
+
+def filter_table():
+    rows = {}
+    for high_hz, order in product((0.08, 0.1), (1, 2, 5, 0)):
+        kind = f"order {order}" if order else "brick wall"
+        rows[f"0.01-{high_hz} Hz, {kind}"] = recovery(band_passed(order, high_hz))
+    for tr in (0.8, 3.0):
+        rows[f"0.01-0.08 Hz, order 2, TR {tr} s"] = recovery(band_passed(2, 0.08, tr), tr=tr)
+    rows["0.01-0.1 Hz, order 2, 15% censored"] = recovery(
+        lambda series, rng: censored(0.15)(band_passed(2)(series, rng), rng)
+    )
+    rows["Moving average of 3 frames"] = recovery(smoothed(ndimage.uniform_filter1d, 3))
+    rows["Gaussian with an SD of 1 frame"] = recovery(smoothed(ndimage.gaussian_filter1d, 1))
+    show("Recovery from undeclared filters", rows)
 
 
 def sign_table():
@@ -147,6 +167,7 @@ def reliability_table():
     for label, measure in {
         "`a`": lambda x: fit_hopf(x, 2.0).a,
         "Lag-1 autocorrelation": lag_one,
+        "`a` after 0.01-0.08 Hz": lambda x: fit_hopf(band_passed(0, 0.08)(x, None), 2.0).a,
     }.items():
         values = np.array([[measure(half) for half in np.array_split(series[i], 2)] for i in long])
         for site in set(sites):
@@ -168,7 +189,7 @@ def plot(path):
     inputs = {
         "Unfiltered": series,
         "15% censored": censored(0.15)(series, np.random.default_rng(0)),
-        "Band-passed, undeclared": butterworth(2)(series, None),
+        "Band-passed, undeclared": band_passed(2)(series, None),
     }
     for axis, (title, values) in zip(
         figure.subplots(1, 3, sharey=True), inputs.items(), strict=True
@@ -185,5 +206,5 @@ def plot(path):
 if __name__ == "__main__":
     if sys.argv[1:]:
         plot(sys.argv[1])
-    for table in (recovery_table, sign_table, regression_table, reliability_table):
+    for table in (recovery_table, filter_table, sign_table, regression_table, reliability_table):
         table()

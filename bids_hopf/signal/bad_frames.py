@@ -20,9 +20,10 @@ _REGIONS_FOR_LIKENESS, _REGIONS_FOR_WHOLE_BRAIN, _REGIONS_FOR_QUIET = 3, 8, 16
 _STRAIGHT = 1e-3  # of the usual bend between three frames; this leaves room for rounding
 # Of the usual frame's distance from the mean. A later high-pass leaves a blanked frame under this.
 _QUIET = 0.3
-# In robust SDs. A spike of 8 adds a quarter to the variance of a usual run. Over all regions
-# chance cannot reach half of that, and no response of the brain moves all of them by 30.
-_REGIONAL_SPIKE, _WHOLE_BRAIN_SPIKE, _OFF_SCALE = 8.0, 4.0, 30.0
+# In robust SDs. A spike of 10 adds almost half to the variance of a usual run. Over all regions
+# chance cannot reach 4, and no response of the brain moves most of them by 30.
+_REGIONAL_SPIKE, _WHOLE_BRAIN_SPIKE, _OFF_SCALE = 10.0, 4.0, 30.0
+_TAIL, _NORMAL_TAIL = 0.95, 1.96  # a region whose tails are heavier throughout gets a wider limit
 # A spike is no longer than this. What lasts longer, as a task's response does, is signal.
 _SPIKE_S, _SPIKE_FRAMES = 4.0, 3
 _MOST_FRAMES_FOR_A_REGION = 0.05  # a region that would cost more of the run is dropped instead
@@ -106,36 +107,38 @@ def _spikes(residuals: Array, kept: Mask, tr_s: float) -> tuple[Mask, Mask]:
     if not regions.size:
         return spiked, spiky
     scores = _robust_scores(residuals[kept][:, regions])
-    # A spike stands out from the whole run, and from its neighbours.
     size, reach = np.abs(scores), max(_SPIKE_FRAMES, round(_SPIKE_S / tr_s))
-    for row in np.flatnonzero(np.logical_or(*_too_large(size))):
+    if size.max() <= _WHOLE_BRAIN_SPIKE:
+        return spiked, spiky
+    heaviness = _row_quantiles(np.ascontiguousarray(size.T), _TAIL)[:, 0] / _NORMAL_TAIL
+    limit = np.clip(_REGIONAL_SPIKE * heaviness, _REGIONAL_SPIKE, _OFF_SCALE)
+    # A spike stands out from the whole run, and from its neighbours.
+    for row in np.flatnonzero(_in_whole_brain(size) | (size > limit).any(axis=1)):
         around = np.median(scores[max(row - reach, 0) : row + reach + 1], axis=0)
         size[row] = np.minimum(size[row], np.abs(scores[row] - around))
-    whole_brain, _ = _too_large(size)
-    own = (size > _REGIONAL_SPIKE) & ~whole_brain[:, None]
+    whole_brain = _in_whole_brain(size)
+    own = (size > limit) & ~whole_brain[:, None]
     too_many = own.mean(axis=0) > _MOST_FRAMES_FOR_A_REGION
     spiked[kept], spiky[regions] = whole_brain | own[:, ~too_many].any(axis=1), too_many
     return spiked, spiky
 
 
-def _too_large(size: Array) -> tuple[Mask, Mask]:
-    """The rows that are so in the whole brain, and those that are so in some region."""
-    # Capped, so that one region alone cannot speak for the whole brain.
-    mean_square = np.mean(np.minimum(size, _REGIONAL_SPIKE) ** 2, axis=1)
-    enough = size.shape[1] >= _REGIONS_FOR_WHOLE_BRAIN
-    return enough & (mean_square > _WHOLE_BRAIN_SPIKE**2), size.max(axis=1) > _REGIONAL_SPIKE
+def _in_whole_brain(size: Array) -> Mask:
+    # Capped, so that a few regions cannot speak for the whole brain.
+    mean_square = np.mean(np.minimum(size, 2 * _WHOLE_BRAIN_SPIKE) ** 2, axis=1)
+    return (mean_square > _WHOLE_BRAIN_SPIKE**2) & (size.shape[1] >= _REGIONS_FOR_WHOLE_BRAIN)
 
 
 def _robust_scores(values: Array) -> Array:
     """Distance from the median in robust SDs; 0 in a region that mostly holds one value."""
     by_region = np.ascontiguousarray(values.T)  # sorts several times faster
-    centred = by_region - _row_medians(by_region)
-    spread = _MAD_TO_SD * _row_medians(np.abs(centred))
+    centred = by_region - _row_quantiles(by_region, 0.5)
+    spread = _MAD_TO_SD * _row_quantiles(np.abs(centred), 0.5)
     return (centred / np.where(spread > 0, spread, np.inf)).T
 
 
-def _row_medians(rows: Array) -> Array:
-    return np.sort(rows, axis=1)[:, [rows.shape[1] // 2]]
+def _row_quantiles(rows: Array, level: float) -> Array:
+    return np.sort(rows, axis=1)[:, [int(level * rows.shape[1])]]
 
 
 def _level_rows(values: Array) -> Mask:

@@ -40,6 +40,8 @@ _EDGE_GAIN = 0.25  # of a Butterworth filter run both ways, and so the edge of a
 # Added to the misfit of an unusual edge, which must win by more than the model's own error on real
 # scans. A first-order roll-off hardly tells edges apart at all.
 _UNUSUAL_COST, _FIRST_ORDER_COST = 0.005, 0.015
+# Where first-order edges tie, it is XCP-D's default, since few other tools use that order.
+_XCPD_HIGH_HZ, _TIE_COST = 0.08, 0.0015
 
 # Drift removal lies under every band that is fitted, so it counts as no filter.
 _UNFILTERED = (PassBand(0.0, 0.0), *(PassBand(_USUAL_LOW_HZ, 0.0, order) for order in (0, 1, 2)))
@@ -54,6 +56,7 @@ _LEAST_GAIN, _LARGEST_SHARE = 0.03, 0.6
 # One run overrules its cohort only on far stronger evidence, and most of all a cohort without a
 # filter, as a run may be smooth by nature.
 _GAIN_OVER_FILTER, _GAIN_OVER_NONE, _SHARE_TO_DIFFER = 0.08, 0.3, 0.4
+_SHARP = 0.4  # sharper rhythms have steep flanks of their own, and need as much evidence
 _FLOOR_SPREAD = 30.0  # one run's floor may be this much higher than its cohort's
 _RANGE_TO_DIFFER = 50.0  # a spectrum that spans less cannot give that evidence, and is not fitted
 
@@ -144,12 +147,14 @@ def _search(spectra: Sequence[MeanSpectrum], edges: Edges | None) -> FoundFilter
 
     to_beat = np.inf
     if not edges:
-        unfiltered = under(_UNFILTERED)
-        if _leaves_no_room(unfiltered, _LEAST_GAIN):
-            return FoundFilter(None)
-        to_beat = min(
-            unfiltered.misfit.min() - _LEAST_GAIN, unfiltered.misfit.min() * _LARGEST_SHARE
+        sharp = any(spectrum.sharpness > _SHARP for spectrum in spectra)
+        gain, share = (
+            (_GAIN_OVER_NONE, _SHARE_TO_DIFFER) if sharp else (_LEAST_GAIN, _LARGEST_SHARE)
         )
+        unfiltered = under(_UNFILTERED)
+        if _leaves_no_room(unfiltered, gain):
+            return FoundFilter(None)
+        to_beat = min(unfiltered.misfit.min() - gain, unfiltered.misfit.min() * share)
     bands = _candidates(spectra[0].tr_s, edges)
     filtered = under(bands)
     best = int(np.argmin(filtered.misfit + [_cost(band) for band in bands]))
@@ -201,8 +206,14 @@ def _cost(band: PassBand) -> float:
     if band.kernel:  # unusual in itself, and more so with drift removal
         return _UNUSUAL_COST * (2 if band.low_hz else 1)
     moved_edges = (band.low_hz > _USUAL_LOW_HZ) + (band.high_hz not in _USUAL_HIGH_EDGES_HZ)
-    per_edge = _FIRST_ORDER_COST if band.order == 1 else _UNUSUAL_COST
-    return per_edge * moved_edges + (0.0 if band.low_hz else _UNUSUAL_COST)
+    cost = 0.0 if band.low_hz else _UNUSUAL_COST
+    if band.order != 1:
+        return cost + _UNUSUAL_COST * moved_edges
+    return (
+        cost
+        + _FIRST_ORDER_COST * moved_edges
+        + (0.0 if band.high_hz == _XCPD_HIGH_HZ else _TIE_COST)
+    )
 
 
 @lru_cache(maxsize=16)

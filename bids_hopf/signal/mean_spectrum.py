@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import fft
+from scipy.special import digamma
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.signal.filtering import bridge_gaps
 from bids_hopf.signal.regression import Prepared
-from bids_hopf.signal.spectrum import measure_spectrum, pool
+from bids_hopf.signal.spectrum import Spectrum, measure_spectrum, pool
 
 # Cells and bins end on multiples of 0.01 Hz, as the edges of common filters do.
 _CELL_HZ = 0.00125
@@ -46,6 +47,7 @@ class MeanSpectrum:
     tr_s: float
     log_power: Array  # (bins,), 0 near the peak
     windows: Array  # (bins, cells): each bin's weights on `cell_centres_hz`
+    sharpness: float  # the share of a typical region's power that its strongest rhythm holds
     n_runs: int = 1
 
     @property
@@ -92,12 +94,24 @@ def mean_spectrum(data: Prepared, tr_s: float) -> MeanSpectrum:
     ends_hz, cell_edges = np.r_[0, fine_hz + fine_hz[0]], _cell_edges_hz(tr_s)
     totals = np.pad(np.cumsum(weights, axis=1), ((0, 0), (1, 0)))
     in_cells = np.diff([np.interp(cell_edges, ends_hz, total) for total in totals])
-    power = spectrum.power.mean(axis=1)
+    # A geometric mean, since a filter shapes every region. An arithmetic one would make a band
+    # with cliffs out of the regions' several sharp rhythms. Few coefficients bias it low.
+    half_count = np.bincount(bins)[np.unique(bins)] / 2
+    mean_log = np.log(spectrum.power + np.finfo(float).tiny).mean(axis=1)
+    power = np.exp(mean_log - digamma(half_count)) * half_count
     filled = np.unique(bins)
     log_power, windows = np.full(n_bins, np.nan), np.full((n_bins, cell_edges.size - 1), np.nan)
     peak = np.sort(power)[-_PEAK_BINS:].mean()
     log_power[filled], windows[filled] = np.log(power / peak + DEPTH), in_cells
-    return MeanSpectrum(tr_s=tr_s, log_power=log_power, windows=windows)
+    return MeanSpectrum(
+        tr_s=tr_s, log_power=log_power, windows=windows, sharpness=_sharpness(spectrum)
+    )
+
+
+def _sharpness(spectrum: Spectrum) -> float:
+    energy = spectrum.power * spectrum.count[:, None]
+    in_two_bins = energy[:-1] + energy[1:]
+    return float(np.median(in_two_bins.max(axis=0) / energy.sum(axis=0)))
 
 
 def rough_range(data: Prepared, tr_s: float) -> float:
@@ -119,7 +133,13 @@ def typical_spectra(spectra: Sequence[MeanSpectrum]) -> list[MeanSpectrum]:
         median = np.ma.median(log_power, axis=0).filled(np.nan)
         mean_windows = windows.mean(axis=0).filled(np.nan)
         typical.append(
-            MeanSpectrum(tr_s=tr_s, log_power=median, windows=mean_windows, n_runs=len(alike))
+            MeanSpectrum(
+                tr_s=tr_s,
+                log_power=median,
+                windows=mean_windows,
+                sharpness=float(np.median([spectrum.sharpness for spectrum in alike])),
+                n_runs=len(alike),
+            )
         )
     return typical
 

@@ -84,6 +84,13 @@ def test_slower_dynamics_in_every_region_are_not_a_filter(memory):
     assert slowed.a.mean() > fit_hopf(series, 2.0).a.mean() + 0.03
 
 
+@pytest.mark.parametrize("a", [-0.02, 0.06])
+@pytest.mark.parametrize("lowest_hz", [0.03, 0.07])
+def test_sharp_rhythms_that_fill_a_band_are_not_a_filter(a, lowest_hz):
+    series = simulate(a, np.linspace(lowest_hz, 0.07, 100), 260, 2.0, noise_sd=0.3, seed=0)
+    assert fit_hopf(series, 2.0).input_band is None
+
+
 def test_a_haemodynamic_response_is_not_a_filter():
     times = np.arange(0, 32, 2.0)
     response = stats.gamma.pdf(times, 6) - stats.gamma.pdf(times, 16) / 6
@@ -104,7 +111,7 @@ def test_sites_with_different_trs_share_a_filter_and_two_processings_do_not():
     [
         ("stroke", PassBand(0.01, 0.08, 0)),
         ("depression", PassBand(0.01, 0.08, 0)),
-        ("schizophrenia", PassBand(0.01, 0.1, 1)),
+        ("schizophrenia", PassBand(0.01, 0.08, 1)),
         *((name, None) for name in ("abide", "hcp", "propofol", "tbi", "mouse-opto")),
     ],
 )
