@@ -81,7 +81,9 @@ def test_groups_are_compared_as_statsmodels_would_and_the_change_is_found(compar
 
 
 def test_a_paired_contrast_of_directed_edges_names_source_and_target(compare, paths):
-    folder = compare(*BY_SESSION, "--measure", "MVAR", "plv", "--permutations", 0)
+    folder = compare(
+        *BY_SESSION, "--measure", "MVAR", "plv", "--permutations", 0, "--covariates", "age"
+    )
     edges = read(folder / "edges.tsv")
     assert edges.measure.value_counts().to_dict() == {"mvar": 132, "plv": 66}
     matrices = stored(paths, "mvar")
@@ -94,7 +96,9 @@ def test_a_paired_contrast_of_directed_edges_names_source_and_target(compare, pa
     assert len(tested) > 10
     np.testing.assert_allclose(tested.t, theirs.statistic, atol=1e-3)
     np.testing.assert_allclose(tested.p_value, theirs.pvalue, atol=1e-3)
-    assert "sub-01" in json.loads((folder / "summary.json").read_text())["Warnings"][0]
+    summary = json.loads((folder / "summary.json").read_text())
+    assert "sub-01" in summary["Warnings"][0] and "age" in summary["Warnings"][1]
+    assert summary["Covariates"] == []
 
 
 def test_an_interaction_and_a_condition_from_the_events_files(compare):

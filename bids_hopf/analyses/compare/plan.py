@@ -37,6 +37,15 @@ class Plan:
     def title(self) -> str:
         return ", by ".join(term.title for term in self.terms)
 
+    @property
+    def covariates_used(self) -> list[str]:
+        """A trait of the person cancels in a comparison that is wholly within people."""
+        if self.comparison.model.sites is not None:
+            return self.covariates.names
+        values = pd.DataFrame(self.covariates.values)[self.comparison.rows]
+        most = values.groupby(self.observations.person[self.comparison.rows]).nunique().max()
+        return [name for name in self.covariates.names if most[name] > 1]
+
     def identities(self) -> pd.DataFrame:
         """Who and what each unit is."""
         columns = {"task": self.units.first(self.cohort.runs.task.tolist())}

@@ -12,6 +12,7 @@ from bids_hopf.analyses.stored_measures import stored_measures
 from bids_hopf.analyses.testing import resampling_of
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.progress import LOGGER
+from bids_hopf.basics.tables import column_key
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.errors import InputError, some
 from bids_hopf.measures.correlations import PEARSON
@@ -33,6 +34,12 @@ _DESCRIPTIONS = {
 def run_compare(call: Call, cohort: Cohort, results: GroupResults) -> None:
     plan, resampling = plan_of(call, cohort), resampling_of(call)
     measures = _chosen_measures(plan.cohort, call.compare.measure)
+    named = set(map(column_key, call.group.named_covariates)) & set(plan.covariates.names)
+    if cancelled := named - set(plan.covariates_used):
+        cohort.warn(
+            f"Nobody's {some(sorted(cancelled))} differs between the scans compared, so it cancels "
+            "in the tests. To see whether the effect depends on it, give it as --interaction."
+        )
     how = "within" if plan.factors[0].within else "between"
     doing = f"{plan.title} {how} {len(plan.comparison.people)} people"
     if call.execution.dry_run:
@@ -100,7 +107,7 @@ def _summary(call: Call, plan: Plan, measures: list[str]) -> CompareSummary:
         n_a=len(model) - (n_b or 0),
         n_b=n_b,
         measures=measures,
-        covariates=plan.covariates.names,
+        covariates=plan.covariates_used,
         sites=np.unique(plan.observations.site[comparison.rows]).size,
         adjusted_for_time=comparison.adjusts_for_time,
         adjusted_for_session=comparison.adjusts_for_session,

@@ -40,7 +40,7 @@ class Visits:
     def later(self) -> Mask:
         return (self.reference >= 0) & ~self.study.baseline & ~self.study.in_sample
 
-    @property
+    @cached_property
     def first_retest(self) -> Mask:
         """Each person's first later session."""
         people = self.study.sessions.participant_id
