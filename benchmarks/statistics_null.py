@@ -24,7 +24,6 @@ from bids_hopf.statistics.contrasts import comparison_of
 from bids_hopf.statistics.means import row_means
 from bids_hopf.statistics.permutation import Resampling
 
-PERMUTATIONS = 199
 REGIONS = 50
 SOURCE, TARGET = np.triu_indices(25, 1)
 # Parts of a run: four lengths, and the two halves.
@@ -176,7 +175,7 @@ DESIGNS = {
 
 
 def rejections(observations, values, *factors, seed):
-    comparison, resampling = comparison_of(observations, *factors), Resampling(PERMUTATIONS, seed)
+    comparison, resampling = comparison_of(observations, *factors), Resampling(199, seed)
     regional, edgewise = values[:, :REGIONS], values[:, REGIONS:]
     whole = comparison.test(regional[:, 5:].mean(axis=1, keepdims=True), resampling)
     regions = comparison.test(regional, resampling)
@@ -213,7 +212,7 @@ def normative_rejections(scans, regions, patient, seed):
         time_s=np.array([scan.paired_time_s for scan in scans]),
     )
     group = split("group", patient).among(~np.isin(people, model.set_aside))
-    comparison, resampling = comparison_of(observations, group), Resampling(PERMUTATIONS, seed)
+    comparison, resampling = comparison_of(observations, group), Resampling(999, seed)
     single = {f"`{name}`": scores.table[name] for name in ("score", "baseline_z")}
     single["Mean `a_z`"] = row_means(scores.regional["a_z"])
     regional = {"FWE, `a_z`": scores.regional["a_z"], "FWE, `deviation`": scores.deviation}
