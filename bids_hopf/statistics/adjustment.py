@@ -11,6 +11,10 @@ from bids_hopf.statistics.linear import Model
 from bids_hopf.statistics.permutation import by_missing_people
 
 _SAME_LENGTH = np.log(1.15)  # scans this close are of one length: censoring parts them as far
+# Of the gap in log time, times the root of the number of people. Below it, even a measure that
+# moves 2 SD per unit of log time is biased by a fifth of a standard error, and a term for a few
+# censored frames would only cost a small study its power.
+_HARMLESS_GAP = 0.2
 _TOGETHER = 0.5  # terms that explain over this share of the effect's variance go together with it
 _WIDE_INTERVALS = 0.75  # and with this share they double the intervals
 _SPARE_FREEDOM = 4  # with less, a term that nobody asked for costs more than it can remove
@@ -93,6 +97,8 @@ def _with_time(
     if wider.freedom == model.freedom:
         return comparison
     gap = abs(float(model.contrast @ log_time[:, 0])) * draft.step
+    if gap * np.sqrt(len(model)) < _HARMLESS_GAP:
+        return comparison
     small = gap < _SAME_LENGTH
     if _can_afford(wider) and not (small and _explained(model, wider) > _TOGETHER):
         return replace(comparison, model=wider, adjusts_for_time=True)

@@ -160,6 +160,11 @@ def test_a_tenth_less_time_does_not_hide_a_clear_effect(jitter):
     assert tested(table, levels(table, "group", 1, 0), permutations=2000)[1].p_value < 0.001
 
 
+def test_a_few_censored_frames_cost_a_small_study_no_term():
+    table = scans(12).assign(time_s=600 - RNG(0).integers(10, size=12))
+    assert not tested(table, levels(table, "group", 1, 0))[0].adjusts_for_time
+
+
 def test_a_bias_of_short_scans_is_removed_or_else_named():
     table = scans(200)
     time_s = (400 - 200 * table.group) * RNG(1).uniform(0.6, 1, 200)

@@ -113,6 +113,6 @@ def _summary(call: Call, plan: Plan, measures: list[str]) -> CompareSummary:
         adjusted_for_session=comparison.adjusts_for_session,
         permutations=call.group.n_permutations,
         edge_threshold=call.compare.edge_threshold,
-        sessions=[label for label in compared.session_id.unique() if label],
-        tasks=[label for label in compared.task.unique() if label],
+        sessions=sorted(set(compared.session_id) - {""}),
+        tasks=sorted(set(compared.task) - {""}),
     )

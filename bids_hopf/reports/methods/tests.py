@@ -65,7 +65,7 @@ def describe_tests(summary: NormativeSummary) -> str:
         if tests.sites:
             terms.append("site")
         if tests.adjusted_for_time:
-            terms.append("the logarithm of usable time, where its slope could be estimated")
+            terms.append("the logarithm of usable time, where it differed and could be fitted")
         text += describe_engine(terms, summary.permutations, between=True, sites=tests.sites)
         text += (
             "Differences are given as Cohen's d, over the residual SD. The false discovery rate "
