@@ -32,7 +32,7 @@ def test_the_usage_pages_commands_run(tmp_path):
             tools(*arguments, cwd=tmp_path)
         else:
             run(*arguments, *(*QUICK, "--decoder-epochs", 3) * ("group" in arguments), cwd=tmp_path)
-    assert len(list(tmp_path.glob("*/group/*/report.html"))) == 8
+    assert len(list(tmp_path.glob("*/group/*/report.html"))) == 10
 
 
 def test_the_python_pages_examples_run(tmp_path):
