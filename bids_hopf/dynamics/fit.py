@@ -125,18 +125,8 @@ def fit_hopf(
         data = prepare_after(passband, series, tr_s, data.kept, confounds)
     spectrum = _spectrum_to_fit(data, tr_s, band_hz, passband) if data.usable.any() else None
     if spectrum is None:
-        a, low, high, frequency, chi2 = np.full((5, data.usable.size), np.nan)
-        flag = np.full(a.size, "missing")
-        return HopfFit(
-            a=a,
-            a_low=low,
-            a_high=high,
-            frequency_hz=frequency,
-            chi2=chi2,
-            flag=flag,
-            band_hz=band_hz,
-            input_band=passband,
-        )
+        unknown = np.full((5, data.usable.size), np.nan)
+        return _assembled(unknown, np.full(data.usable.size, "missing"), band_hz, passband)
 
     damped = fit_spectrum(spectrum, band_hz, independence(data))
     chi2 = reduced_chi2(spectrum, damped.expected_power)
@@ -147,7 +137,20 @@ def fit_hopf(
         estimates[:, cubic], at_bound[cubic], like_noise[cubic] = values, bounded, False
     flag = np.full(data.usable.size, "missing")
     flag[data.usable] = np.select([like_noise, at_bound], ["noise", "bound"], "ok")
-    a, low, high, frequency, chi2 = data.per_region(estimates, axis=1)
+    return replace(
+        _assembled(data.per_region(estimates, axis=1), flag, band_hz, passband),
+        noise_ratio=damped.noise_ratio,
+        spectrum_hz=spectrum.frequency_hz,
+        observed_power=data.per_region(spectrum.power, axis=1),
+        fitted_power=data.per_region(damped.expected_power, axis=1),
+        mostly_noise=_is_mostly_noise(data, spectrum, like_noise, is_narrow(band_hz)),
+    )
+
+
+def _assembled(
+    estimates: Array, flag: Array, band_hz: tuple[float, float], passband: PassBand | None
+) -> HopfFit:
+    a, low, high, frequency, chi2 = estimates
     return HopfFit(
         a=a,
         a_low=low,
@@ -157,11 +160,6 @@ def fit_hopf(
         flag=flag,
         band_hz=band_hz,
         input_band=passband,
-        noise_ratio=damped.noise_ratio,
-        spectrum_hz=spectrum.frequency_hz,
-        observed_power=data.per_region(spectrum.power, axis=1),
-        fitted_power=data.per_region(damped.expected_power, axis=1),
-        mostly_noise=_is_mostly_noise(data, spectrum, like_noise, is_narrow(band_hz)),
     )
 
 

@@ -21,8 +21,8 @@ _STRAIGHT = 1e-3  # of the usual bend between three frames; this leaves room for
 # Of the usual frame's distance from the mean. A later high-pass leaves a blanked frame under this.
 _QUIET = 0.3
 # In robust SDs. A spike of 10 adds almost half to the variance of a usual run. Over all regions
-# chance cannot reach 4, and no response of the brain moves most of them by 30.
-_REGIONAL_SPIKE, _WHOLE_BRAIN_SPIKE, _OFF_SCALE = 10.0, 4.0, 30.0
+# chance cannot reach 5, and no response of the brain moves most of them by 30.
+_REGIONAL_SPIKE, _WHOLE_BRAIN_SPIKE, _OFF_SCALE = 10.0, 5.0, 30.0
 _TAIL, _NORMAL_TAIL = 0.95, 1.96  # a region whose tails are heavier throughout gets a wider limit
 # A spike is no longer than this. What lasts longer, as a task's response does, is signal.
 _SPIKE_S, _SPIKE_FRAMES = 4.0, 3

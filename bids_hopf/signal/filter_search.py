@@ -53,6 +53,7 @@ _STEEP_ORDER, _CLIFF_FLOOR, _GENTLE_FLOOR = 5, 0.3, 0.003
 _NO_FLOOR = DEPTH / 100
 # A filter must lower the misfit by this much, and to this share, to be believed.
 _LEAST_GAIN, _LARGEST_SHARE = 0.03, 0.6
+_LEAST_GAIN_ALONE = 0.08  # one run has bumps of its own, which a median of several has not
 # One run overrules its cohort only on far stronger evidence, and most of all a cohort without a
 # filter, as a run may be smooth by nature.
 _GAIN_OVER_FILTER, _GAIN_OVER_NONE, _SHARE_TO_DIFFER = 0.08, 0.3, 0.4
@@ -147,10 +148,7 @@ def _search(spectra: Sequence[MeanSpectrum], edges: Edges | None) -> FoundFilter
 
     to_beat = np.inf
     if not edges:
-        sharp = any(spectrum.sharpness > _SHARP for spectrum in spectra)
-        gain, share = (
-            (_GAIN_OVER_NONE, _SHARE_TO_DIFFER) if sharp else (_LEAST_GAIN, _LARGEST_SHARE)
-        )
+        gain, share = _evidence_needed(spectra)
         unfiltered = under(_UNFILTERED)
         if _leaves_no_room(unfiltered, gain):
             return FoundFilter(None)
@@ -161,6 +159,14 @@ def _search(spectra: Sequence[MeanSpectrum], edges: Edges | None) -> FoundFilter
     if filtered.misfit[best] > to_beat:
         return FoundFilter(None)
     return FoundFilter(bands[best], float(filtered.floor[best]))
+
+
+def _evidence_needed(spectra: Sequence[MeanSpectrum]) -> tuple[float, float]:
+    """By how much, and to what share, a filter must lower the misfit."""
+    if any(spectrum.sharpness > _SHARP for spectrum in spectra):
+        return _GAIN_OVER_NONE, _SHARE_TO_DIFFER
+    alone = sum(spectrum.n_runs for spectrum in spectra) == 1
+    return _LEAST_GAIN_ALONE if alone else _LEAST_GAIN, _LARGEST_SHARE
 
 
 def _contradicts(spectrum: MeanSpectrum, found: FoundFilter, edges: Edges | None) -> bool:
