@@ -22,15 +22,20 @@ def change_sections(results: FinishedResults, gallery: Gallery) -> list[Section]
         return []
     changes = results.table("changes").fillna({"group": "no group"})
     judged = changes.dropna(subset="p_value")
+    trajectories = results.table("trajectories")
+    sessions = results.table("scores" if results.has("scores") else "sessions")
+    controls = set(sessions.group[sessions.control])
+    others = sorted({*trajectories.group, *changes.group} - controls)
+    colours = dict.fromkeys(controls, GREY) | dict(zip(others, cycle(COLOURS)))
     course = gallery.add(
         "course",
-        _course(results.table("trajectories")),
+        _course(trajectories, colours),
         "Each group's mean and its standard error. Where people missed a visit, a cross marks "
         "where those who came had started.",
     )
     people = gallery.add(
         "changes",
-        _before_and_after(judged),
+        _before_and_after(judged, colours),
         "Each later session against the person's reference. Filled points changed more than "
         "retested controls do (p < 0.05), allowing for regression to their group's mean.",
     )
@@ -69,7 +74,7 @@ def _largest(judged: pd.DataFrame) -> Listing:
     return Listing(columns.values(), changed[list(columns)].itertuples(index=False))
 
 
-def _course(trajectories: pd.DataFrame) -> Figure | None:
+def _course(trajectories: pd.DataFrame, colours: dict[str, str]) -> Figure | None:
     if trajectories.empty:
         return None
     visits = list(trajectories.session_id.unique())
@@ -78,7 +83,8 @@ def _course(trajectories: pd.DataFrame) -> Figure | None:
         axes, trajectories.groupby("measure", sort=False), strict=True
     ):
         groups = rows.groupby("group")
-        for number, ((group, own), colour) in enumerate(zip(groups, cycle(COLOURS))):
+        for number, (group, own) in enumerate(groups):
+            colour = colours[str(group)]
             own = own.assign(place=own.session_id.map(visits.index)).sort_values("place")
             place = own.place + 0.06 * (number - (groups.ngroups - 1) / 2)
             error = own.sd / np.sqrt(own.n)
@@ -91,11 +97,12 @@ def _course(trajectories: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def _before_and_after(judged: pd.DataFrame) -> Figure | None:
+def _before_and_after(judged: pd.DataFrame, colours: dict[str, str]) -> Figure | None:
     if judged.empty:
         return None
     figure, (axis,) = panels(1, 3.2, left=0.3, right=0.7)
-    for (group, own), colour in zip(judged.groupby("group"), cycle(COLOURS)):
+    for group, own in judged.groupby("group"):
+        colour = colours[str(group)]
         faces = np.where(own.p_value < ALPHA, colour, "none")
         axis.scatter(own.reference_score, own.score, 22, faces, edgecolors=colour)
         axis.plot([], [], "o", color=colour, label=short(group))

@@ -66,7 +66,7 @@ def _groups(tests: pd.DataFrame, wording: Wording) -> Iterator[str]:
 def _changes(tests: pd.DataFrame, wording: Wording) -> Iterator[str]:
     for row in tests[(tests.analysis == "change") & (tests.measure == "score")].itertuples():
         moved = verdict(row.effect_size, row.p_value, "rose", "fell", "did not clearly change")
-        yield f"In {row.contrast} (n = {row.n_a:.0f}), the score {moved}: {wording.effect(row)}."
+        yield f"{row.contrast} (n = {row.n_a:.0f}): the score {moved} ({wording.effect(row)})."
 
 
 def _associations(tests: pd.DataFrame, wording: Wording) -> Iterator[str]:
