@@ -32,6 +32,11 @@ def network_pictures(record: Record, brain: Brain, gallery: Gallery) -> list[Pic
         f"The coupled model: G = {coupling} per s. Left: fitted alone, a region seems more damped "
         "the more it is coupled; on the line the two agree. "
     )
+    if about["InputBand"]:
+        caption += (
+            "The input was filtered: compare G and a only between scans filtered alike, and do "
+            "not rely on their intervals. "
+        )
     if held_out := about["HeldOut"]:
         caption += (
             "Right: how well a model of the run's first half predicts the correlations of the "

@@ -1,9 +1,12 @@
+import doctest
+
 import numpy as np
 import pytest
 from scipy import signal
 
 from bids_hopf import fit_network, simulate
 from bids_hopf.dynamics.network import descent
+from bids_hopf.dynamics.network import fit as fit_module
 from bids_hopf.errors import InputError
 
 SIZE = 30
@@ -71,6 +74,11 @@ def test_no_estimate_without_convergence_or_frames(monkeypatch):
     fit = fit_network(scan(frames=100), 2.0, RING)
     assert set(fit.flag) == {"unconverged"}
     assert np.isnan([fit.coupling, *fit.a, *fit.inflow, *fit.weights.ravel()]).all()
+
+
+def test_the_docstrings_example_runs():
+    result = doctest.testmod(fit_module)
+    assert result.attempted and not result.failed
 
 
 def test_a_connectome_of_another_size_is_refused():

@@ -133,7 +133,10 @@ class Likelihood:
         return cost
 
     def cost_and_gradient(self) -> tuple[float, Gradient]:
-        """`whittle_cost`, plus that of the regions' total power."""
+        """`whittle_cost`, plus that of the regions' total power.
+
+        The gradient is found backwards: ``by_x`` is the cost's derivative by ``x``.
+        """
         excess = np.log(self.power / self.observations.power)
         cost = self.observations.power_weight * float(excess @ excess) / 2
         by_power = self.observations.power_weight * excess / self.power
