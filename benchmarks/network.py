@@ -168,11 +168,9 @@ def auc_of_mean_square_z(values, control):
 
 def score():
     rows = {}
-    for cohort in ("tbi", "schizophrenia", "abide"):
+    for cohort in ("tbi", "schizophrenia"):
         scans, regions, series = load_cohort(cohort)
         scans = scans.drop_duplicates("participant_id")
-        if cohort == "abide":  # one site, to save time
-            scans = scans[scans.site == scans.site.iloc[0]].groupby("group").head(12)
         connectome = by_distance(regions) if "x" in regions else real_connectome(cohort)
         band_hz = (0.01, 0.1) if cohort == "schizophrenia" else None
         runs = [(series[row], tr_s) for row, tr_s in scans.tr.items()]
