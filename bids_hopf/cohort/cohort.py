@@ -14,7 +14,7 @@ from bids_hopf.basics.tables import column_key
 from bids_hopf.cohort.protocols import protocol_trs
 from bids_hopf.cohort.sketches import sketch_of
 from bids_hopf.errors import InputError, some
-from bids_hopf.inputs.phenotypes import Phenotypes
+from bids_hopf.inputs.phenotypes import Phenotypes, level_of
 from bids_hopf.store.records import Record
 from bids_hopf.store.summaries.common import LeftOut, Notes
 
@@ -30,6 +30,12 @@ ENTITY_COLUMNS = {
     "dir": "dir",
 }
 _QUALITY = ("tr", "kept_time", "paired_time", "mean_fd", "n_regions")
+
+
+def meaning_of(column: str, text: str) -> str:
+    """Equal for the ways to write a value, in a table or an option: also 2 and ses-2."""
+    entity = (ENTITY_COLUMNS | {"participant_id": "sub"}).get(column_key(column))
+    return level_of(column, names.bare(text, entity) if entity else text)
 
 
 @dataclass(frozen=True)
@@ -96,14 +102,15 @@ class Cohort:
     def column(self, name: str) -> list[str | None] | None:
         """Each run's text in any table, or its bare ``session`` or ``task`` label.
 
-        None if nothing has this name.
+        A value is spelled one way throughout. None if nothing has this name.
         """
         values = self.phenotypes.column(name, self.entities)
         entity = ENTITY_COLUMNS.get(column_key(name))
         if entity and (values is None or entity == "ses"):
             labels = [entities.get(entity) for entities in self.entities]
             return labels if any(labels) else values
-        return values
+        first = {level_of(name, cell): cell for cell in reversed(values or ()) if cell}
+        return values and [cell and first[level_of(name, cell)] for cell in values]
 
     def required(self, name: str, option: str) -> list[str | None]:
         """As `column`, but an unknown name is an error in ``option``."""

@@ -1,13 +1,11 @@
 """``--where COL=VALUE``: keeping the runs that the tables describe in a certain way."""
 
 from collections.abc import Sequence
+from functools import partial
 
-from bids_hopf.basics import names
 from bids_hopf.basics.tables import column_key, same_label
-from bids_hopf.cohort.cohort import ENTITY_COLUMNS, Cohort
+from bids_hopf.cohort.cohort import Cohort, meaning_of
 from bids_hopf.errors import InputError, some
-
-_PREFIXES = ENTITY_COLUMNS | {"participant_id": "sub"}
 
 
 def where(cohort: Cohort, conditions: Sequence[str]) -> Cohort:
@@ -28,9 +26,7 @@ def where(cohort: Cohort, conditions: Sequence[str]) -> Cohort:
 
 
 def _matches(cohort: Cohort, column: str, values: list[str]) -> list[bool]:
-    def label(text: str) -> str:
-        return same_label(names.bare(text, _PREFIXES[column]) if column in _PREFIXES else text)
-
+    label = partial(meaning_of, column)
     cells = cohort.column(column) or _conditions(cohort, column)
     cells = cells or cohort.required(column, "--where")
     present = {label(cell): cell for cell in cells if cell}

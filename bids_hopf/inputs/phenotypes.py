@@ -129,8 +129,7 @@ class Phenotypes:
         if sum(map(looks_numeric, given)) > len(given) / 2 or _are_measurements(given):
             numbers = self.numbers(name, values)
             return [float(number) if np.isfinite(number) else None for number in numbers]
-        aliases = _SEXES if column_key(name) in _SEX_COLUMNS else {}
-        return [value and aliases.get(same_label(value), same_label(value)) for value in values]
+        return [value and _category(name, value) for value in values]
 
     def acquisition_times(self, runs: Sequence[names.Entities]) -> list[datetime | None]:
         """Each run's ``acq_time``, without a time zone. An ambiguous date is refused."""
@@ -253,6 +252,16 @@ class Phenotypes:
             if suffix in ("bold", "timeseries") and own.items() <= entities.items():
                 matches.append(row)
         return matches
+
+
+def _category(column: str, text: str) -> str:
+    label = same_label(text)
+    return _SEXES.get(label, label) if column_key(column) in _SEX_COLUMNS else label
+
+
+def level_of(column: str, text: str) -> str:
+    """The same for every spelling of one value: Yes and yes, F and female, 0.5 and 0.50."""
+    return re.sub(r"^(\d+\.\d*[1-9])0+$", r"\1", _category(column, text))
 
 
 def _are_measurements(values: list[str]) -> bool:

@@ -54,7 +54,8 @@ def adjusted(draft: Draft, observations: Observations, name: str) -> Comparison:
         )
     comparison = replace(draft.comparison, model=model)
     comparison = _with_sessions(comparison, draft, observations, name)
-    comparison = _with_time(comparison, draft, observations, name)
+    for log_time in observations.log_times:
+        comparison = _with_time(comparison, draft, log_time, name)
     if (share := _explained(bare, comparison.model)) > _WIDE_INTERVALS:
         return _noting(
             comparison,
@@ -84,15 +85,13 @@ def _with_sessions(
     return replace(comparison, model=wider, adjusts_for_session=True)
 
 
-def _with_time(
-    comparison: Comparison, draft: Draft, observations: Observations, name: str
-) -> Comparison:
+def _with_time(comparison: Comparison, draft: Draft, log_time: Array, name: str) -> Comparison:
     """A shorter scan biases some measures, so the logarithm of usable time is a covariate.
 
     Its slope is learnt from those who are alike in the effect. If they hardly differ in time, it
     cannot be learnt, and then a small gap is better left alone.
     """
-    model, log_time = comparison.model, draft.adjusting(observations.log_time)
+    model, log_time = comparison.model, draft.adjusting(log_time)
     wider = model.given(log_time)
     if wider.freedom == model.freedom:
         return comparison
@@ -107,7 +106,7 @@ def _with_time(
     return _noting(
         comparison,
         f"Usable time differs {np.exp(gap):.1f}-fold with {name}, and these scans do not allow "
-        "adjusting for that. Length alone can cause a difference: cut the longer scans to match.",
+        "adjusting for that. Length alone can cause a difference: use as much of everyone's data.",
     )
 
 

@@ -27,6 +27,8 @@ class Observations:
 
     ``person``, ``site``, ``session`` and ``task`` are text, and "" where there is none.
     ``covariates`` is ``(rows, terms)``. ``time_s`` is the usable time of a run, NaN if unknown.
+    ``pooled_runs`` is for values that depend on how many runs were pooled, as a score does. A mean
+    over runs does not.
     """
 
     person: Array
@@ -35,6 +37,7 @@ class Observations:
     task: Array
     covariates: Array
     time_s: Array
+    pooled_runs: Array | None = None
 
     @classmethod
     def of_people(cls, site: Array) -> "Observations":
@@ -50,10 +53,14 @@ class Observations:
         )
 
     @property
-    def log_time(self) -> Array:
-        """``(rows, 1)``, and zero throughout unless every time is known."""
-        known = (self.time_s > 0).all()
-        return (np.log(self.time_s) if known else np.zeros(self.time_s.size))[:, None]
+    def log_times(self) -> list[Array]:
+        """``(rows, 1)`` each: of a run and, where that differs, of all pooled runs together."""
+        if not (self.time_s > 0).all():
+            return []
+        times = [self.time_s]
+        if self.pooled_runs is not None and np.ptp(self.pooled_runs):
+            times.append(self.time_s * self.pooled_runs)
+        return [np.log(time_s)[:, None] for time_s in times]
 
 
 @dataclass(frozen=True)

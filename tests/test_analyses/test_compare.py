@@ -133,6 +133,7 @@ def test_a_numeric_column_gets_a_correlation(compare, paths):
         (("--contrast", "height"), "has no column height"),
         (("--contrast", "cue", "x", "y"), "varies within the run"),
         ((*BY_GROUP, "--measure", "alff"), "no measure alff"),
+        ((*BY_GROUP, "--measure", "a", "--edge-threshold", 2), "no effect without an edge"),
         ((*BY_GROUP, "--paired", "yes"), "Nobody has scans that differ in group"),
         ((*BY_GROUP, "--site-column", "group"), "No site has both groups"),
         ((*BY_GROUP, "--interaction", "group", "control", "patient"), "another column"),

@@ -86,6 +86,13 @@ def test_where_keeps_the_matching_runs(prepare, conditions, query):
     assert prepare(PEOPLE, "--where", *conditions)[1].runs.run.tolist() == expected
 
 
+def test_every_spelling_of_a_level_is_that_level(prepare):
+    table = PEOPLE.assign(sex=["female", "F", "f", "M"] * 4, dose=["0.5", "0.50", "1", "<5"] * 4)
+    for condition, count in (("sex=female", 12), ("sex=Male", 4), ("dose=0.5", 8)):
+        assert prepare(table, "--where", condition)[1].runs.participant_id.nunique() == count
+    assert set(prepare(table)[1].column("sex")) == {"female", "M"}
+
+
 @pytest.mark.parametrize(
     ("conditions", "message"),
     [

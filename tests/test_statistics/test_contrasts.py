@@ -176,6 +176,18 @@ def test_a_bias_of_short_scans_is_removed_or_else_named():
     assert "differs 2.0-fold" in comparison.notes[0] and not comparison.adjusts_for_time
 
 
+def test_a_score_that_grows_with_the_runs_pooled_is_adjusted_for_them():
+    table = scans(200)
+    runs = 1 + (RNG(0).random(200) < 0.2 + 0.6 * table.group.to_numpy())
+    alone = replace(Observations.of_people(np.full(200, "")), time_s=np.full(200, 400.0))
+    values = (table.y.to_numpy() + 10 * runs)[:, None]
+    plain, pooled = (
+        comparison_of(known, levels(table, "group", 1, 0)).test(values, Resampling(0)).p_value[0]
+        for known in (alone, replace(alone, pooled_runs=runs))
+    )
+    assert plain < 1e-4 and pooled > 0.05
+
+
 def test_someone_in_both_groups_is_left_out_of_a_test_between_people():
     table = scans(sessions=("1", "2"))
     table.loc[0, "group"] = 1

@@ -18,6 +18,7 @@ from bids_hopf.errors import InputError, some
 from bids_hopf.measures.correlations import PEARSON
 from bids_hopf.measures.measure import Measure
 from bids_hopf.settings import Call
+from bids_hopf.settings.usage import refuse
 from bids_hopf.store.columns.tests import OF_COMPARISON
 from bids_hopf.store.group_results import GroupResults, ResultTable
 from bids_hopf.store.summaries.tests import CompareSummary, FactorSummary
@@ -34,6 +35,8 @@ _DESCRIPTIONS = {
 def run_compare(call: Call, cohort: Cohort, results: GroupResults) -> None:
     plan, resampling = plan_of(call, cohort), resampling_of(call)
     measures = _chosen_measures(plan.cohort, call.compare.measure)
+    if all(measure.axis != "edge" for measure in measures):
+        refuse(call, ["edge_threshold"], "without an edge measure")
     named = set(map(column_key, call.group.named_covariates)) & set(plan.covariates.names)
     if cancelled := named - set(plan.covariates_used):
         cohort.warn(

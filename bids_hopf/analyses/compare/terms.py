@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 
-from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.tables import column_key, one_spelling
-from bids_hopf.cohort.cohort import ENTITY_COLUMNS, Cohort
+from bids_hopf.cohort.cohort import ENTITY_COLUMNS, Cohort, meaning_of
 from bids_hopf.cohort.covariates import column_values
 from bids_hopf.errors import InputError, some
 
@@ -62,8 +60,8 @@ class Term:
                     f"in {self.option} {self.column} A B."
                 )
             return np.array(typed, dtype=float)
-        meanings = self._meanings(cohort, cells)
-        a, b = self._meanings(cohort, self.levels)
+        meanings = self._meanings(cells)
+        a, b = self._meanings(self.levels)
         if a == b or not {a, b} <= set(meanings):
             raise InputError(
                 f"{self.option} {self.column} needs two different values that the runs have: "
@@ -71,19 +69,12 @@ class Term:
             )
         return np.array([{a: 1.0, b: 0.0}.get(meaning, np.nan) for meaning in meanings])
 
-    def _meanings(self, cohort: Cohort, cells: Sequence[str | None]) -> list[float | str | None]:
-        """Equal for the spellings of one level: 1 and 1.0, F and female, 2 and ses-2."""
-
-        @cache
-        def meaning(cell: str) -> float | str | None:
-            bare = names.bare(cell, self.key) if self.key in ENTITY_COLUMNS.values() else cell
-            return cohort.phenotypes.typed(self.column, [bare])[0]
-
-        return [None if cell is None else meaning(cell) for cell in cells]
+    def _meanings(self, cells: Sequence[str | None]) -> list[str | None]:
+        return [cell and meaning_of(self.column, cell) for cell in cells]
 
     def _conditions(self, cohort: Cohort) -> list[str | None] | None:
         """The one value in each run's events, apart from levels that are not compared."""
-        wanted = self._meanings(cohort, self.levels)
+        wanted = self._meanings(self.levels)
         conditions: list[str | None] = []
         for entities in cohort.entities:
             table = cohort.phenotypes.events(entities)
@@ -91,7 +82,7 @@ class Term:
                 conditions.append(None)
                 continue
             cells = [cell for cell in table.text(self.column) if cell]
-            held = dict(zip(self._meanings(cohort, cells), cells, strict=True))
+            held = dict(zip(self._meanings(cells), cells, strict=True))
             compared = [cell for meaning, cell in held.items() if meaning in wanted or not wanted]
             if len(compared) > 1:
                 raise InputError(

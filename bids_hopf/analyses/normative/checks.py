@@ -97,6 +97,6 @@ def _parts(study: Study) -> Iterator[tuple[str, Mask]]:
         return known & (values > np.quantile(values[known], 2 / 3)) if known.any() else known
 
     yield "in the third that moved most", top_third(table.mean_fd.to_numpy(dtype=float))
-    yield "in the shortest third", top_third(-study.observations.time_s)
+    yield "in the shortest third", top_third(-study.units.table.kept_time.to_numpy())
     yield "in the oldest third", top_third(table.age.to_numpy(dtype=float))
     yield "in the youngest third", top_third(-table.age.to_numpy(dtype=float))

@@ -56,14 +56,15 @@ class Study:
 
     @cached_property
     def observations(self) -> Observations:
-        return observations_of(self.units, self.covariates)
+        return self.observations_with(self.covariates.names)
 
     def observations_with(self, names: Collection[str]) -> Observations:
         """With only those of the covariates that are named."""
         given = self.covariates
         kept = [name for name in given.names if name in names]
         values = [{name: row[name] for name in kept} for row in given.values]
-        return observations_of(self.units, replace(given, names=kept, values=values))
+        observations = observations_of(self.units, replace(given, names=kept, values=values))
+        return replace(observations, pooled_runs=self.units.table.n_runs.to_numpy())
 
     @property
     def distinct_scales(self) -> dict[str, Mask]:
