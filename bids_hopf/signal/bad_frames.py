@@ -27,6 +27,7 @@ _TAIL, _NORMAL_TAIL = 0.95, 1.96  # a region whose tails are heavier throughout 
 # A spike is no longer than this. What lasts longer, as a task's response does, is signal.
 _SPIKE_S, _SPIKE_FRAMES = 4.0, 3
 _MOST_FRAMES_FOR_A_REGION = 0.05  # a region that would cost more of the run is dropped instead
+_STUCK_FRAMES = 10  # rounding makes a region repeat its value, but not for this long
 _MOST_PASSES = 3
 
 
@@ -47,8 +48,9 @@ def screen(
     or spread a large one so that it hides the smaller, so the search repeats on the residuals.
     """
     blank = _blank_frames(series, kept)
-    measured = left = kept & ~blank
-    spiky = np.zeros(series.shape[1], dtype=bool)
+    measured = kept & ~blank
+    faulty, spiky = _frames_or_regions(_faulty_cells(series, measured), measured)
+    left = measured & ~faulty
     for _ in range(_MOST_PASSES):
         if left.sum() < MIN_DEGREES_OF_FREEDOM:
             break
@@ -100,6 +102,31 @@ def _blank_frames(series: Array, kept: Mask) -> Mask:
     return blank
 
 
+def _faulty_cells(series: Array, kept: Mask) -> Mask:
+    """``(kept frames, regions)``: where one region is off scale, as in a lost slice, or stuck."""
+    values = series[kept]
+    cells = np.zeros(values.shape, dtype=bool)
+    if len(values) < _STUCK_FRAMES:
+        return cells
+    regions = np.isfinite(values).all(axis=0) & (np.ptp(values, axis=0) > 0)
+    values = values[:, regions]
+    faulty = np.abs(_robust_scores(values)) > _OFF_SCALE
+    held = np.diff(values, axis=0) == 0
+    for region in np.flatnonzero(held.sum(axis=0) >= _STUCK_FRAMES - 1):
+        stretch = np.cumsum(np.r_[False, ~held[:, region]])
+        faulty[:, region] |= np.bincount(stretch)[stretch] >= _STUCK_FRAMES
+    cells[:, regions] = faulty
+    return cells
+
+
+def _frames_or_regions(cells: Mask, kept: Mask) -> tuple[Mask, Mask]:
+    """The frames to censor for bad ``(kept frames, regions)``, and the regions to drop instead."""
+    too_many = cells.sum(axis=0) > _MOST_FRAMES_FOR_A_REGION * len(cells)
+    frames = np.zeros(kept.size, dtype=bool)
+    frames[kept] = cells[:, ~too_many].any(axis=1)
+    return frames, too_many
+
+
 def _spikes(residuals: Array, kept: Mask, tr_s: float) -> tuple[Mask, Mask]:
     """The frames to censor for a spike, and the regions with too many spikes of their own."""
     spiked, spiky = np.zeros(kept.size, dtype=bool), np.zeros(residuals.shape[1], dtype=bool)
@@ -112,14 +139,16 @@ def _spikes(residuals: Array, kept: Mask, tr_s: float) -> tuple[Mask, Mask]:
         return spiked, spiky
     heaviness = _row_quantiles(np.ascontiguousarray(size.T), _TAIL)[:, 0] / _NORMAL_TAIL
     limit = np.clip(_REGIONAL_SPIKE * heaviness, _REGIONAL_SPIKE, _OFF_SCALE)
+    # However long it lasts, no response of the brain moves most regions this far.
+    burst = np.mean(size > _REGIONAL_SPIKE, axis=1) > 0.5
+    burst &= regions.size >= _REGIONS_FOR_WHOLE_BRAIN
     # A spike stands out from the whole run, and from its neighbours.
     for row in np.flatnonzero(_in_whole_brain(size) | (size > limit).any(axis=1)):
         around = np.median(scores[max(row - reach, 0) : row + reach + 1], axis=0)
         size[row] = np.minimum(size[row], np.abs(scores[row] - around))
-    whole_brain = _in_whole_brain(size)
-    own = (size > limit) & ~whole_brain[:, None]
-    too_many = own.mean(axis=0) > _MOST_FRAMES_FOR_A_REGION
-    spiked[kept], spiky[regions] = whole_brain | own[:, ~too_many].any(axis=1), too_many
+    whole_brain = _in_whole_brain(size) | burst
+    spiked, spiky[regions] = _frames_or_regions((size > limit) & ~whole_brain[:, None], kept)
+    spiked[kept] |= whole_brain
     return spiked, spiky
 
 

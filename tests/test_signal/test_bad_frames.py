@@ -83,6 +83,18 @@ def test_a_region_that_keeps_dropping_out_costs_itself_and_no_frame():
     assert lost[:, 3].all() and lost.sum() == 240
 
 
+def test_faults_that_last_several_frames_are_no_signal():
+    clean = 1000 + 15 * standardised(CLEAN)
+    for regions, value in ((slice(5), 0), (3, -9999), (slice(None), clean[100:106] + 250)):
+        series = clean.copy()
+        series[100:106, regions] = value
+        assert censored(series) == [*range(100, 106)]
+    stuck = clean.copy()
+    stuck[150:, 3] = stuck[149, 3]
+    lost = np.isnan(without_bad_frames(stuck, 2.0, None))
+    assert lost[:, 3].all() and lost.sum() == 240
+
+
 def test_the_array_functions_censor_too():
     kept, spoiled = ~np.isin(range(240), BAD), SPOILED["whole-brain spikes"]
     np.testing.assert_allclose(fit_hopf(spoiled, 2.0).a, fit_hopf(CLEAN, 2.0, kept).a)
