@@ -32,6 +32,7 @@ PARTIAL = Measure(
     label="Partial correlation",
     meaning="Partial correlation of the band-passed series, Ledoit-Wolf shrunk.",
     transform=fisher_z,
+    joint=True,
     output="partial_correlation",
 )
 PLV = Measure(

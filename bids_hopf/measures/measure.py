@@ -35,6 +35,8 @@ class Measure:
         To the scale on which it is averaged and tested, where its spread is about even.
     directed
         For edges: whether the two directions differ.
+    joint
+        Whether a value is conditional on all other regions, and so moves when some are missing.
     normed
         Whether the normative analysis gives each region a z-score of it.
     output
@@ -50,6 +52,7 @@ class Measure:
     stored_as: str | None = None
     transform: Callable[[Array], Array] = unchanged
     directed: bool = False
+    joint: bool = False
     normed: bool = False
     output: str | None = None
 

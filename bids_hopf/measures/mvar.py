@@ -13,6 +13,7 @@ MVAR = Measure(
     meaning="Lasso MVAR(1) as (B - I) / TR. A row is a target and a column a source.",
     unit="1/s",
     directed=True,
+    joint=True,
     output="mvar",
 )
 

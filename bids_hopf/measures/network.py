@@ -21,6 +21,7 @@ COUPLING = Measure(
     meaning="How strongly the connectome pulls each region towards its neighbours.",
     unit="1/s",
     stored_as="GlobalCoupling",
+    joint=True,
 )
 A = Measure(
     "coupled_a",
@@ -32,6 +33,7 @@ A = Measure(
     stored_as="a",
     normed=True,
     output="network_params",
+    joint=True,
 )
 FREQUENCY = Measure(
     "coupled_frequency",
@@ -43,6 +45,7 @@ FREQUENCY = Measure(
     stored_as="frequency",
     transform=hopf.FREQUENCY.transform,
     normed=True,
+    joint=True,
 )
 # The square root evens out the spread of sums of weights, and allows an unconnected region's 0.
 INFLOW = Measure(
@@ -54,6 +57,7 @@ INFLOW = Measure(
     unit="1/s",
     transform=np.sqrt,
     normed=True,
+    joint=True,
 )
 OUTFLOW = Measure(
     "outflow",
@@ -64,6 +68,7 @@ OUTFLOW = Measure(
     unit="1/s",
     transform=np.sqrt,
     normed=True,
+    joint=True,
 )
 INFLUENCE = Measure(
     "influence",
@@ -74,6 +79,7 @@ INFLUENCE = Measure(
     unit="s",
     transform=np.sqrt,
     normed=True,
+    joint=True,
 )
 EFFECTIVE = Measure(
     "effective",
@@ -85,6 +91,7 @@ EFFECTIVE = Measure(
     transform=np.sqrt,
     directed=True,
     output="effective_connectivity",
+    joint=True,
 )
 STRUCTURAL = Measure(
     "structural",

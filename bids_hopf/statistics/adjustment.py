@@ -8,7 +8,8 @@ import numpy as np
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.statistics.comparisons import Comparison, Observations, Unsupported
 from bids_hopf.statistics.linear import Model
-from bids_hopf.statistics.permutation import by_missing_people
+from bids_hopf.statistics.permutation import Resampling, by_missing_people, permutation_test
+from bids_hopf.statistics.results import ALPHA
 
 _SAME_LENGTH = np.log(1.15)  # scans this close are of one length: censoring parts them as far
 # Of the gap in log time, times the root of the number of people. Below it, even a measure that
@@ -108,6 +109,30 @@ def _with_time(comparison: Comparison, draft: Draft, log_time: Array, name: str)
         f"Usable time differs {np.exp(gap):.1f}-fold with {name}, and these scans do not allow "
         "adjusting for that. Length alone can cause a difference: use as much of everyone's data.",
     )
+
+
+def given_missing_regions(comparison: Comparison, missing: Array) -> Comparison | None:
+    """For a measure that moves when other regions are missing.
+
+    A region that people lack at random only adds noise. One whose lack goes with the effect
+    enters the model, as does the number lacked.
+
+    Parameters
+    ----------
+    missing
+        ``(rows, regions)``: 1 where the row lacks the region.
+
+    Returns
+    -------
+    None if the effect cannot be told from what is missing.
+    """
+    model = comparison.model
+    terms = comparison.per_person(np.column_stack([missing.sum(axis=1), missing]))
+    related = permutation_test(terms, model, Resampling(permutations=0)).p_value < ALPHA
+    if not related.any():
+        return comparison
+    wider = model.given(terms[:, related])
+    return replace(comparison, model=wider) if wider.is_testable else None
 
 
 def _explained(model: Model, wider: Model) -> float:

@@ -144,6 +144,18 @@ def test_a_question_without_an_answer_is_refused(compare, options, message):
         compare(*options, "--dry-run")
 
 
+def test_partial_correlations_get_no_test_if_one_group_lacks_regions(tmp_path):
+    root, out = series_study(tmp_path / "in", PEOPLE, 12), tmp_path / "out"
+    for person in PEOPLE.participant_id[8:]:
+        (path,) = root.glob(f"{person}/func/*.tsv")
+        write(path, read(path).iloc[:, 3:])
+    participant(root, out)
+    measures = ("--measure", "partialcorrelation", "pearsoncorrelation", "--no-reports")
+    run_group_level(call_of(root, out, "group", "--analysis", "compare", *BY_GROUP, *measures))
+    assert set(read(out / "group/compare/edges.tsv").measure) == {"pearsoncorrelation"}
+    assert "no test of partialcorrelation" in (out / "group/compare/summary.json").read_text()
+
+
 def test_a_comparison_never_loads_torch(paths):
     code = "from bids_hopf.cli.app import main; import sys; main(); print('torch' in sys.modules)"
     options = ("--analysis", "compare", *BY_GROUP, "--permutations", 99, "--device", "cpu")

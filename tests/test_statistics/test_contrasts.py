@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from statsmodels.formula.api import ols
 
-from bids_hopf.statistics.adjustment import without_nuisance
+from bids_hopf.statistics.adjustment import given_missing_regions, without_nuisance
 from bids_hopf.statistics.comparisons import Factor, Observations, Unsupported
 from bids_hopf.statistics.contrasts import comparison_of
 from bids_hopf.statistics.permutation import Resampling
@@ -186,6 +186,19 @@ def test_a_score_that_grows_with_the_runs_pooled_is_adjusted_for_them():
         for known in (alone, replace(alone, pooled_runs=runs))
     )
     assert plain < 1e-4 and pooled > 0.05
+
+
+def test_regions_that_one_group_lacks_cannot_pass_for_its_effect():
+    table = scans(60)
+    comparison = tested(table, levels(table, "group", 1, 0))[0]
+    at_random, in_most = table.person % 3 == 0, (table.group == 1) & (table.person > 20)
+    missing = np.column_stack([at_random, in_most, table.group]).astype(float)
+    assert given_missing_regions(comparison, missing[:, :1]) is comparison
+    assert given_missing_regions(comparison, missing) is None
+    values = (table.y + 20 * in_most).to_numpy()[:, None]
+    adjusted = given_missing_regions(comparison, missing[:, :2])
+    plain, fair = (one.test(values, Resampling(0)).p_value[0] for one in (comparison, adjusted))
+    assert plain < 1e-4 and fair > 0.05
 
 
 def test_someone_in_both_groups_is_left_out_of_a_test_between_people():

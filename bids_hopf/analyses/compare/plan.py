@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,10 @@ from bids_hopf.cohort.covariates import Covariates, column_values
 from bids_hopf.cohort.defaults import choose_covariates
 from bids_hopf.cohort.features import Units
 from bids_hopf.errors import InputError
+from bids_hopf.measures.hopf import A
+from bids_hopf.measures.measure import Measure
 from bids_hopf.settings import Call
+from bids_hopf.statistics.adjustment import given_missing_regions
 from bids_hopf.statistics.comparisons import Comparison, Factor, Observations, Unsupported
 from bids_hopf.statistics.contrasts import comparison_of
 
@@ -45,6 +49,32 @@ class Plan:
         values = pd.DataFrame(self.covariates.values)[self.comparison.rows]
         most = values.groupby(self.observations.person[self.comparison.rows]).nunique().max()
         return [name for name in self.covariates.names if most[name] > 1]
+
+    def for_measure(self, measure: Measure) -> "Plan | None":
+        """None if the measure's values differ merely by the regions that each side lacks."""
+        if not measure.joint:
+            return self
+        comparison = given_missing_regions(self.comparison, self._missing_regions)
+        if comparison is self.comparison:
+            return self
+        cause = (
+            f"Regions are missing more often on one side of the contrast, and {measure.name} "
+            "depends on which regions a scan has"
+        )
+        if comparison is None:
+            self.cohort.warn(
+                f"There is no test of {measure.name}. {cause}. Run the participant level with an "
+                "atlas of the regions that everyone has."
+            )
+            return None
+        self.cohort.warn(f"{cause}, so its tests are also adjusted for that.")
+        return replace(self, comparison=comparison)
+
+    @cached_property
+    def _missing_regions(self) -> Array:
+        """``(units, regions)``: the share of a unit's runs that lack the region."""
+        lacked = np.array([np.isnan(record.values(A)) for record in self.cohort.records])
+        return np.array([lacked[runs].mean(axis=0) for runs in self.units.runs])
 
     def identities(self) -> pd.DataFrame:
         """Who and what each unit is."""

@@ -53,7 +53,10 @@ def run_compare(call: Call, cohort: Cohort, results: GroupResults) -> None:
     parts: dict[str, list[pd.DataFrame]] = {}
     tested, exports = [], []
     for measure in measures:
-        tests = MeasureTests.read(plan, measure, resampling)
+        own_plan = plan.for_measure(measure)
+        if own_plan is None:
+            continue
+        tests = MeasureTests.read(own_plan, measure, resampling)
         if not np.isfinite(tests.values).any():
             if call.compare.measure:
                 cohort.warn(f"{measure.name} is n/a in all these runs, so it is not compared.")
@@ -63,7 +66,9 @@ def run_compare(call: Call, cohort: Cohort, results: GroupResults) -> None:
             parts.setdefault(name, []).append(rows)
         exports += tests.exports
     if not tested:
-        raise InputError("Every value of these measures is n/a. Choose another --measure.")
+        raise InputError(
+            "None of these measures can be tested in these runs. Choose another --measure."
+        )
 
     tables = {name: pd.concat(rows, ignore_index=True) for name, rows in parts.items()}
     with results.writing(_summary(call, plan, tested)):
