@@ -12,6 +12,7 @@ from bids_hopf.errors import InputError
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # a date without its format is the days since then
 _MOST_DAYS = 100_000  # the year 2173; a longer number is digits run together, as in 20211123
 _THREE_NUMBERS = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?!\d)")
+_SIX_DIGITS = re.compile(r"^(\d\d)(\d\d)(\d\d)(?=$|[ T])")
 _TIME_ALONE = re.compile(r"\d{1,2}:\d\d[\d:.]*( ?[ap]m)?", re.IGNORECASE)
 _ORDERS = ("dmy", "mdy", "ymd")
 _REMEDY = "Write dates as 2021-11-23T10:00:00, or n/a."
@@ -43,12 +44,13 @@ def parse_dates(cells: Sequence[str | None], where: str) -> list[datetime | None
 
 
 def _parse(cell: str, order: str) -> datetime | None:
+    cell = _SIX_DIGITS.sub(r"\1-\2-\3", cell)
     if 0 <= (days := as_number(cell)) < _MOST_DAYS:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(timedelta(days=days).total_seconds()))
     if numbers := _THREE_NUMBERS.match(cell):
-        first, separator, second, third = numbers.groups()
-        if order == "ymd" and (separator != "-" or len(third) > 2):
-            return None  # only a shortened ISO date has two digits of the year first
+        first, _, second, third = numbers.groups()
+        if order == "ymd" and (len(first) < 2 or len(third) > 2):
+            return None  # a year that comes first has two digits
         part = dict(zip(order, (first, second, third), strict=True))
         year = int(part["y"])
         year = parser.parserinfo().convertyear(year) if len(part["y"]) <= 2 else year

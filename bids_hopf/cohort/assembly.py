@@ -65,7 +65,8 @@ def assemble(call: Call, several_tasks: bool = False) -> Cohort:
     if failed := [record.name for record in records if record.status == "failed"]:
         cohort.warn(f"Runs that failed at the participant level are left out: {some(failed)}.")
     cohort = _without_stale(cohort, links)
-    cohort = without_duplicates(cohort, call.normative.group_column)
+    studied = [*call.compare.contrast[:1], *call.compare.interaction[:1], call.decoding.target]
+    cohort = without_duplicates(cohort, [call.normative.group_column, *filter(None, studied)])
     _compare_with_table(cohort, {record.participant_id for record in records}, call)
     return cohort
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
-from bids_hopf.basics.tables import same_label
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.store.records import Record
 
@@ -21,8 +20,8 @@ _FEWEST_FRAMES = 20
 _ROWS_AT_ONCE = 512
 
 
-def without_duplicates(cohort: Cohort, group_column: str) -> Cohort:
-    """Of runs with the same data the first stays, or none if they are in different groups."""
+def without_duplicates(cohort: Cohort, studied: Sequence[str]) -> Cohort:
+    """Of runs with the same data the first stays, or none if they differ in a studied column."""
     records = cohort.records
     copies: dict[int, list[int]] = {}
     is_copy: set[int] = set()
@@ -32,13 +31,16 @@ def without_duplicates(cohort: Cohort, group_column: str) -> Cohort:
             is_copy.add(second)
     if not copies:
         return cohort
-    groups = cohort.column(group_column) or [None] * len(records)
+    columns = {name: cells for name in studied if (cells := cohort.column(name))}
     reasons: list[str | None] = [None] * len(records)
     for first, others in copies.items():
         members = [first, *others]
         listed = " and ".join(records[member].name for member in members)
-        if len({same_label(group) for member in members if (group := groups[member])}) > 1:
-            left_out, outcome = members, f"nothing says which {group_column} is right"
+        differing = [
+            name for name, cells in columns.items() if len({cells[i] for i in members} - {None}) > 1
+        ]
+        if differing:
+            left_out, outcome = members, f"nothing says which {differing[0]} is right"
         else:
             left_out, outcome = others, "only the first is used"
         for member in left_out:

@@ -9,13 +9,14 @@ from bids_hopf.inputs.phenotypes import Phenotypes
 from bids_hopf.store.records import Record
 
 _BASELINE = re.compile(r"pre|base|bl$|before|screen|intake|initial|first|test$", re.IGNORECASE)
+_FOLLOW_UP = re.compile(r"follow|fup?\d*$", re.IGNORECASE)
 
 
 def in_time_order(records: list[Record], phenotypes: Phenotypes) -> tuple[list[Record], list[str]]:
     """Also gives the people whose first session is only the first in the alphabet.
 
     A person's own ``acq_time`` decides; else the order of the same labels in those who have it;
-    else the labels, with "pre" first and ses-2 before ses-10.
+    else the labels, with "pre" first, "followup" last, and ses-2 before ses-10.
     """
     sessions = {(record.participant_id, record.session_id) for record in records}
     times: list[datetime | None] = [None] * len(records)
@@ -47,6 +48,6 @@ def in_time_order(records: list[Record], phenotypes: Phenotypes) -> tuple[list[R
     return sorted(records, key=key), guessed
 
 
-def _by_name(label: str) -> tuple[bool, str]:
+def _by_name(label: str) -> tuple[bool, bool, str]:
     padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), label.lower())
-    return not _BASELINE.match(label), padded
+    return not _BASELINE.match(label), bool(_FOLLOW_UP.match(label)), padded

@@ -13,7 +13,7 @@ import numpy as np
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.dates import parse_dates
-from bids_hopf.basics.missing_codes import describe_codes, find_codes
+from bids_hopf.basics.missing_codes import describe_codes, far_integers, find_codes
 from bids_hopf.basics.numbers import looks_numeric, parse_numbers
 from bids_hopf.basics.progress import LOGGER
 from bids_hopf.basics.table_files import EXTENSIONS
@@ -121,7 +121,14 @@ class Phenotypes:
         )
 
     def numbers(self, name: str, values: Sequence[str | None]) -> Array:
-        return parse_numbers(values, self._where(name))
+        numbers = parse_numbers(values, self._where(name))
+        if far := far_integers(values):
+            raise InputError(
+                f"{self._where(name)}: {some(far)} lies far from all other values, and would "
+                "decide any slope. If it is a code for missing, write n/a. If it is real, write "
+                "it with a + in front, or give the column's logarithm or ranks."
+            )
+        return numbers
 
     def typed(self, name: str, values: Sequence[str | None]) -> list[float | str | None]:
         """Numbers if most values are numbers, and otherwise categories in one spelling."""

@@ -22,7 +22,13 @@ OWN_SECTIONS = {
 SIZES = ("training_epochs", "pretraining_epochs", "pretraining_graphs", "decoder_epochs", "folds")
 _AUTOENCODER = ("latent_size", "edge_weight", "edge_decoder", "recipe")
 _FOR_IMAGES = ("voxel_draws", "min_coverage", "min_region_voxels", "file_format")
-_FOR_MOTION = ("fd_thresh",)
+_FOR_MOTION = (
+    "fd_thresh",
+    "motion_filter_type",
+    "motion_filter_order",
+    "band_stop_min",
+    "band_stop_max",
+)
 
 
 @dataclass(frozen=True)
@@ -99,9 +105,10 @@ def refuse_for_input(call: Call, holds_series: bool, has_motion: Callable[[], bo
     """For the participant level, once the input is found."""
     if holds_series:
         refuse(call, _FOR_IMAGES, "on region time series")
-    # A threshold of 0 asks for no censoring, and gets none.
-    if any(map(call.changed().get, _FOR_MOTION)) and not has_motion():
-        refuse(call, _FOR_MOTION, "on this input, which has no motion estimates")
+    # A threshold of 0 or no filter asks for nothing, and gets it.
+    asked = [name for name in _FOR_MOTION if call.changed().get(name) not in (None, 0, "none")]
+    if asked and not has_motion():
+        refuse(call, asked, "on this input, which has no motion estimates")
 
 
 def refuse(call: Call, options: Collection[str], because: str) -> None:

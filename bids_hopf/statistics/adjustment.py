@@ -48,6 +48,10 @@ def adjusted(draft: Draft, observations: Observations, name: str) -> Comparison:
         raise Unsupported(
             f"The effect of {name} cannot be told from the sites and covariates, which imply it."
         )
+    if model.freedom >= _SPARE_FREEDOM and not model.is_testable:
+        raise Unsupported(
+            f"The effect of {name} can be told from the sites and covariates in one person only."
+        )
     if not model.is_testable:
         raise Unsupported(
             f"{len(model)} people are too few to test {name} beside {model.null_basis.shape[1]} "

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bids_hopf.basics.dates import parse_dates
-from bids_hopf.basics.missing_codes import find_codes
+from bids_hopf.basics.missing_codes import far_integers, find_codes
 from bids_hopf.basics.numbers import parse_numbers
 from bids_hopf.basics.tables import read_matrix, read_table, write_matrix, write_table
 from bids_hopf.errors import InputError
@@ -132,11 +132,28 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_table(tmp_path):
         ("450 999 820", ""),
         ("-12 -9 -1 4", ""),
         ("-1 1", ""),
+        ("0 12 40 -8", "-8"),
+        ("+ - ?", "?"),
         ("20 35 +999", ""),
     ],
 )
 def test_a_code_is_missing_only_where_it_stands_apart(column, codes):
     assert find_codes(column.split(), short_too=True) == set(codes.split())
+
+
+@pytest.mark.parametrize(
+    ("column", "far"),
+    [
+        ("0 5 12 20 33 41 50 -666", "-666"),
+        ("0 1 2 0 1 2 1 0 2 1 77 88 98", "77 88 98"),
+        ("0 5 12 20 33 41 50 +32767", ""),
+        ("20 20 21 21 22 22 50", ""),
+        ("1 3 8 20 60 150 900 7000", ""),
+        ("0 0 0 0 0 0 0 0 0 1 2 40", ""),
+    ],
+)
+def test_a_whole_number_far_from_the_rest_is_found(column, far):
+    assert far_integers(column.split()) == far.split()
 
 
 @pytest.mark.parametrize(
@@ -166,6 +183,8 @@ def test_dates_read_the_same_however_they_were_saved(cells):
     [
         (["01/02/2024", "03/04/2024"], "which number of '01/02/2024' is the day"),
         (["21-11-23"], "which number"),
+        (["21/11/23", "22/02/14"], "which number"),
+        (["211123", "220214"], "which number"),
         (["11/23/2021", "23/11/2021"], "different orders"),
         (["Nov 2021"], "not a whole date"),
         (["31/02/2021"], "not a whole date"),

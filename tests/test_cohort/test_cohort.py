@@ -152,3 +152,19 @@ def test_a_saved_model_keeps_its_covariates_and_its_protocol(prepare):
     ):
         with pytest.raises(InputError, match=message):
             covariates_for(*prepare(table, *options), design, {})
+
+
+def test_a_follow_up_comes_after_the_other_sessions(tmp_path):
+    root = series_study(tmp_path / "in", PEOPLE[:1], size=6, sessions=("followup", "post", "pre"))
+    participant(root, tmp_path / "out")
+    sessions = assemble(call_of(root, tmp_path / "out", "group")).runs.session_id
+    assert sessions.tolist() == ["ses-pre", "ses-post", "ses-followup"]
+
+
+def test_a_run_under_two_values_of_the_contrast_is_not_used(tmp_path):
+    root, out = series_study(tmp_path / "in", PEOPLE[:4], size=6), tmp_path / "out"
+    first, second = sorted(root.glob("sub-0[12]/func/*.tsv"))
+    write(second, read(first))
+    participant(root, out)
+    by_sex = ("--analysis", "compare", "--contrast", "sex", "F", "M")
+    assert [len(assemble(call_of(root, out, "group", *more))) for more in ((), by_sex)] == [3, 2]

@@ -141,6 +141,7 @@ def test_only_sites_with_both_groups_are_compared():
         ({"task": lambda t: t.group}, [], "that of the task"),
         ({"age": lambda t: 3.0 * t.group}, ["age"], "which imply it"),
         ({"group": lambda t: t.person == 0}, [], "two in each group"),
+        ({"age": lambda t: 1.0 * (t.group | (t.person == 0))}, ["age"], "one person only"),
         ({"group": 1}, [], "two in each group"),
         ({"group": 7}, [], "No scan"),
     ],

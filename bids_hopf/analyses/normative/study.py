@@ -65,7 +65,7 @@ def warn_of_gaps(rows: pd.DataFrame, cohort: Cohort, trial: Trial | None) -> Non
     if cohort.unordered and trial is None:
         first = rows.drop_duplicates("participant_id").set_index("participant_id").session_id
         cohort.warn(
-            f"Nothing says which session came first for {some(cohort.unordered)}, so groups are "
+            f"Nothing says which session came first for {some(cohort.unordered)}, so they are "
             f"compared in {some(first.reindex(cohort.unordered).dropna().unique())}, the first by "
             "name. To change that, give acq_time in the sessions table, or --session-label."
         )
