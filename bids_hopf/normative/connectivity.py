@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.normative.adjustment import Adjustment
-from bids_hopf.normative.connectomes import Connectome, as_square, unlikeness
+from bids_hopf.normative.connectomes import Connectome, as_square, pattern_unlikeness
 from bids_hopf.normative.findings import Arrays
 from bids_hopf.normative.layout import Layout
 from bids_hopf.normative.norm import Norm, Rows
@@ -19,6 +19,7 @@ from bids_hopf.statistics.means import mean_of_known, row_means
 _FURTHEST_ADJUSTED_SD = 2.5
 _SHARED_SD = 2  # real cohorts' likeness lies ten or more SDs above 0
 _EXTREME_EDGE_SHARE = 0.01
+_LEAST_PAIRS_SHARE = 0.75  # the mean of fewer of two networks' pairs is another quantity
 _VALUES_AT_ONCE = 500_000  # keeps the work in the processor's cache
 
 
@@ -42,19 +43,23 @@ def is_shared(held_out_unlikeness: Array) -> bool:
 
 
 def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:
-    rows, patterns = _edge_rows(sessions, adjustment), sessions.patterns
-    expected = edges.expected(rows).astype(np.float32)
+    expected = edges.expected(_edge_rows(sessions, adjustment)).astype(np.float32)
+    noise_variance = row_means(edges.variance)
+    patterns = _on_the_whole_brains_scale(sessions.patterns, expected, noise_variance)
     squares = as_square(patterns)
-    profiles = unlikeness(squares, as_square(expected))
+    profiles = pattern_unlikeness(squares, as_square(expected), noise_variance)
+    normed = as_square(edges.variance) > 0
     networks = layout.regions.membership.astype(np.float32)
     summaries = {
-        "pattern": unlikeness(patterns, expected)[:, None],
+        "pattern": pattern_unlikeness(patterns, expected, noise_variance)[:, None],
         "profiles": profiles,
         "profiles by scale": mean_of_known(profiles.T, layout.scale_members).T,
         "edges": _extremes((patterns - expected) / np.sqrt(edges.variance, dtype=np.float32))[
             :, None
         ],
-        "network pairs": np.array([_network_means(one.connectome, networks) for one in sessions]),
+        "network pairs": np.array(
+            [_network_means(one.connectome, networks, normed) for one in sessions]
+        ),
     }
     if len(layout.homotopic):
         left, right = layout.homotopic.T
@@ -62,6 +67,18 @@ def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: 
         loss = as_square(expected)[:, left, right] - squares[:, left, right]
         summaries["homotopic"] = row_means(loss)[:, None]
     return summaries
+
+
+def _on_the_whole_brains_scale(patterns: Array, expected: Array, noise_variance: Array) -> Array:
+    """A pattern with gaps was standardised over other edges than the controls' were."""
+    for pattern, usual in zip(patterns, expected, strict=True):
+        normed = np.isfinite(usual)
+        known = normed & np.isfinite(pattern)
+        if 0 < known.sum() < normed.sum():
+            variances = [usual[edges].var() + noise_variance for edges in (known, normed)]
+            pattern *= np.sqrt(variances[0] / variances[1])
+            pattern += usual[known].mean() - usual[normed].mean()
+    return patterns
 
 
 def _edge_rows(sessions: Sessions, adjustment: Adjustment) -> Rows:
@@ -81,10 +98,11 @@ def _extremes(z: Array) -> Array:
     return np.log(means)
 
 
-def _network_means(connectome: Connectome, networks: Array) -> Array:
+def _network_means(connectome: Connectome, networks: Array, normed: Mask) -> Array:
     """The mean strength within each network and between each two."""
     strength = as_square(MEASURES[connectome.measure].transform(connectome.pairs))
-    known = np.isfinite(strength)
+    known = np.isfinite(strength) & normed
     total = networks.T @ np.where(known, strength, 0) @ networks
-    count = networks.T @ known.astype(np.float32) @ networks
-    return (total / np.where(count > 0, count, np.nan))[np.triu_indices(len(total))]
+    count, usual = (networks.T @ pairs.astype(np.float32) @ networks for pairs in (known, normed))
+    count[count <= _LEAST_PAIRS_SHARE * usual] = np.nan
+    return (total / count)[np.triu_indices(len(total))]

@@ -1,5 +1,6 @@
 """A scan's connectivity as one value per pair of regions, and how much data lies behind it."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -124,3 +125,20 @@ def unlikeness(observed: Array, expected: Array) -> Array:
     variances = covariance(x, x) * covariance(y, y)
     correlation = covariance(x, y) / np.sqrt(np.where(variances > 0, variances, np.nan))
     return -PEARSON.transform(correlation)
+
+
+def pattern_unlikeness(observed: Array, expected: Array, noise_variance: Array) -> Array:
+    """`unlikeness`, as it would be if ``observed`` had every edge that ``expected`` has.
+
+    A person who lacks the regions with the strong edges has less to correlate. A signal of
+    variance ``s`` in noise of variance ``n`` gives a Fisher z of ``asinh(sqrt(s / n))``, and the
+    difference that their gaps make to that is given back.
+    """
+    unlike = unlikeness(observed, expected)
+    gaps = np.isnan(observed) & np.isfinite(expected)
+    if not gaps.any():
+        return unlike
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        whole, left = (np.nanvar(e, axis=-1) for e in (expected, np.where(gaps, np.nan, expected)))
+    likeness, attainable = (np.arcsinh(np.sqrt(s / noise_variance)) for s in (whole, left))
+    return unlike - (likeness - attainable)

@@ -13,6 +13,7 @@ from bids_hopf.normative.findings import Findings
 from bids_hopf.normative.layout import Layout
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Norm, Rows
 from bids_hopf.normative.robust import NORMAL_MEDIAN_SIZE
+from bids_hopf.normative.scans import AUTOCORRELATION
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.statistics.means import mean_of_known, row_means
 
@@ -27,7 +28,7 @@ class DynamicsNorms:
     feature_scaling: Array  # (2, regions, features): mean and SD
     locking_scaling: Array  # mean and SD
     fits: dict[str, Norm]
-    precision: Array  # (features, regions, regions)
+    precision: Array  # (measures, regions, regions), for those that are searched for local changes
 
     @classmethod
     def fit(
@@ -54,7 +55,7 @@ class DynamicsNorms:
             return replace(unfitted, fits=fits, precision=previous.precision)
         precision = [
             regional_precision(fits[name].z(*measures[name]), controls.weight, layout)
-            for name in FEATURES
+            for name in _searched(layout)
         ]
         return replace(unfitted, fits=fits, precision=np.array(precision))
 
@@ -64,7 +65,7 @@ class DynamicsNorms:
         by_scale = {name: z[f"{name} by scale"] for name in FEATURES}
         local = [
             _local_changes(z[name], precision, layout.regions.membership)
-            for name, precision in zip(FEATURES, self.precision, strict=True)
+            for name, precision in zip(FEATURES, self.precision, strict=False)
         ]
         evidence = {
             "whole brain": np.dstack([by_scale[name][:, 0, None] for name in FEATURES]),
@@ -74,6 +75,10 @@ class DynamicsNorms:
             "diffuse": np.dstack([np.cbrt(row_means(z[name] ** 2))[:, None] for name in FEATURES]),
             _GIVEN_LOCKING: z[_GIVEN_LOCKING][..., None],
         }
+        if AUTOCORRELATION in _searched(layout):
+            no_sets = np.empty((len(layout.regions), 0))
+            _, by_region = shift_z(z[AUTOCORRELATION], self.precision[-1], no_sets)
+            evidence["focal autocorrelation"] = _peak(by_region)[:, None, None]
         if len(layout.regions.network_names) == 1:  # that is the whole brain again
             evidence["networks"] = np.full_like(evidence["networks"], np.nan)
         regional = {name: z[name] for name in (*FEATURES, *layout.other_measures)}
@@ -99,6 +104,11 @@ class DynamicsNorms:
         return measures
 
 
+def _searched(layout: Layout) -> tuple[str, ...]:
+    """Slow sampling leaves ``a`` poorly resolved, and the plain autocorrelation then says more."""
+    return (*FEATURES, AUTOCORRELATION) if AUTOCORRELATION in layout.other_measures else FEATURES
+
+
 def _regional_scaling(values: Array) -> Array:
     """Mean and SD over sessions. The SD is steadied by the other regions', and NaN if constant."""
     count = np.isfinite(values).sum(axis=0)
@@ -112,7 +122,7 @@ def _regional_scaling(values: Array) -> Array:
 
 
 def _local_changes(z: Array, precision: Array, networks: Mask) -> tuple[Array, Array]:
-    """Each network's shift, and the mean of the few most deviant regions in either direction.
+    """Each network's shift, and the most deviant regions'.
 
     Both are relative to the person's own scatter, so a noisier scan is not a local change.
     """
@@ -121,6 +131,10 @@ def _local_changes(z: Array, precision: Array, networks: Mask) -> tuple[Array, A
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
         own = np.nanmedian(np.abs(by_region), axis=1) / NORMAL_MEDIAN_SIZE
     scatter = (known * own + _SCATTER_PRIOR_REGIONS) / (known + _SCATTER_PRIOR_REGIONS)
-    count, ranked = max(1, round(_FOCAL_SHARE * z.shape[1])), np.sort(np.nan_to_num(by_region))
-    peak = np.maximum(ranked[:, -count:].mean(axis=1), -ranked[:, :count].mean(axis=1))
-    return by_network / scatter[:, None], peak / scatter
+    return by_network / scatter[:, None], _peak(by_region) / scatter
+
+
+def _peak(z: Array) -> Array:
+    """The mean size of the few most deviant regions, in whichever direction is larger."""
+    count, ranked = max(1, round(_FOCAL_SHARE * z.shape[1])), np.sort(np.nan_to_num(z))
+    return np.maximum(ranked[:, -count:].mean(axis=1), -ranked[:, :count].mean(axis=1))

@@ -12,6 +12,9 @@ from bids_hopf.basics.arrays import Array, Mask
 
 MIN_CONTROLS_PER_MEASURE = 6
 _RIDGES = np.geomspace(0.01, 300, 10)  # from hardly any shrinkage to nearly no effects
+# If no covariate or site varies in the controls, every ridge fits them alike. This one then expects
+# another site to differ by about one SD, and another category by a third.
+_USUAL_RIDGE, _TIE_BREAK = 72, 0.01
 # Prior SDs, relative to that of a standardised covariate's coefficient. The intercept is free.
 _INTERCEPT_SD, _SITE_SD = 1e3, 6.0
 # How many participants each prior belief about a variance is worth.
@@ -170,7 +173,9 @@ def _best_ridge(squares: Array, count: Array, shrunk: Array, pattern: Array) -> 
     misfit = np.log(np.maximum(squares, _CONSTANT)) @ (count - 1)
     # The last axis is the intercept's, which is not shrunk.
     complexity = np.log(shrunk[..., :-1] / _RIDGES[:, None]).sum(axis=2)
-    return int(np.argmin(misfit + np.bincount(pattern, minlength=len(shrunk)) @ complexity))
+    tie_break = _TIE_BREAK * np.abs(np.log(_RIDGES / _USUAL_RIDGE))
+    cost = misfit + np.bincount(pattern, minlength=len(shrunk)) @ complexity
+    return int(np.argmin(cost + tie_break))
 
 
 def _steadied(variance: Array, freedom: Array, previous: Norm | None) -> tuple[Array, Array]:

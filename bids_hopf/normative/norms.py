@@ -90,15 +90,15 @@ def cross_fit(
             shorter = Sessions(tuple(session.halved() for session in controls[chosen]))
             short, _ = _summarise(shorter, templates, layout, autoencoder, copy)
             short.pop("reconstruction", None)  # of the dynamics, which are not halved
-            halves.append(short | {"log frames": shorter.log_frames})
+            halves.append(short | {"sampling error": shorter.sampling_error})
 
     summaries = merge_folds(measured, fold)
     length_gap, error = summaries.pop("length gap"), summaries.pop("error", None)
     slopes = previous.summaries.length_slopes if previous else {}
     if halves:
         short = merge_folds(halves, fold[halved])
-        shortening = controls[halved].log_frames - short.pop("log frames")
-        slopes = measure_length_slopes(select(summaries, halved), short, shortening)
+        error_change = controls[halved].sampling_error - short.pop("sampling error")
+        slopes = measure_length_slopes(select(summaries, halved), short, error_change)
 
     def fit_summaries(rows: Array, adjustment: Adjustment) -> SummaryNorms:
         known, prior = select(summaries, rows), previous.summaries if previous else None

@@ -69,6 +69,13 @@ TERMS = (
         feature_weights=_A_ALONE,
     ),
     Term("focal", DYNAMICS, SPECIFIC, scaled_on_controls=True, feature_weights=_A_ALONE),
+    Term(
+        "focal autocorrelation",
+        DYNAMICS,
+        SPECIFIC,
+        scaled_on_controls=True,
+        needs_usual_length=True,
+    ),
     Term("pattern", CONNECTIVITY, BROAD),
     Term("homotopic", CONNECTIVITY, BROAD),
     Term("profiles", CONNECTIVITY, SPECIFIC),

@@ -8,12 +8,14 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.measures.correlations import PEARSON, PLV
-from bids_hopf.normative.connectomes import Connectome
+from bids_hopf.normative.connectomes import Connectome, unlikeness
 from bids_hopf.normative.edges import Edges, locking_edges
 from bids_hopf.settings import Estimation
 from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.confounds import paired_time_s
+from bids_hopf.signal.regression import prepare
 
+AUTOCORRELATION = "autocorrelation"  # among a scan's other measures
 _USUAL_BAND_HZ = (Estimation.lower_bpf, Estimation.upper_bpf)
 
 
@@ -40,7 +42,7 @@ class Scan:
     like_noise : (regions,) of bool
         Where the fit cannot be told from white noise.
     other_measures
-        Further values of shape ``(regions,)`` by name. They get z-scores, and enter no score.
+        Further values of shape ``(regions,)`` by name. They get z-scores.
     """
 
     features: Array
@@ -154,11 +156,23 @@ class Scan:
         band_hz: tuple[float, float] = _USUAL_BAND_HZ,
         halved: bool = True,
     ) -> "Scan":
-        """Add the series' correlations. Only controls need to be ``halved``."""
+        """Add the correlations between regions, and each one's with its own last frame.
+
+        Only controls need to be ``halved``.
+        """
         kept_frames = np.flatnonzero(rows_with_data(series))
         first_half = series[: kept_frames[kept_frames.size // 2]]
         return replace(
             self,
             connectome=Connectome.of_series(series, tr_s, band_hz),
             half_connectome=Connectome.of_series(first_half, tr_s, band_hz) if halved else None,
+            other_measures={**self.other_measures, AUTOCORRELATION: _autocorrelation(series, tr_s)},
         )
+
+
+def _autocorrelation(series: Array, tr_s: float) -> Array:
+    """Fisher's z at a lag of one frame, over consecutive kept frames."""
+    data = prepare(series, tr_s)
+    earlier = np.flatnonzero(data.kept[:-1] & data.kept[1:])
+    now, before = data.series[earlier + 1].T, data.series[earlier].T
+    return data.per_region(-unlikeness(now, before))

@@ -12,8 +12,10 @@ from bids_hopf.normative.sessions import Sessions
 from bids_hopf.statistics.means import row_means
 
 _SUSPECT_SD = 3  # robust SDs
-_MOST_SUSPECTS = 0.2  # more than this share are a part of the cohort, not accidents
+_MOST_SUSPECTS = 1 / 3  # more than this share are a part of the cohort, not accidents
 _FAR_Z = 5  # a healthy person lies this far out about once in a million
+# A dozen controls can hardly ever give that much certainty, so a gross distance needs less.
+_GROSS_SD, _FAR_Z_IF_GROSS = 6, 3.7
 
 
 def far_from_the_others(controls: Sessions, layout: Layout) -> Mask:
@@ -23,16 +25,18 @@ def far_from_the_others(controls: Sessions, layout: Layout) -> Mask:
     """
     values = _overviews(controls, layout)
     median, spread = median_and_spread(values)
-    robust_z = np.nan_to_num(np.abs(values - median) / spread).max(axis=1)
-    suspect = robust_z > max(_SUSPECT_SD, np.quantile(robust_z, 1 - _MOST_SUSPECTS))
+    robust_z = np.nan_to_num(np.abs(values - median) / spread)
+    furthest = robust_z.max(axis=1)
+    suspect = furthest > max(_SUSPECT_SD, np.quantile(furthest, 1 - _MOST_SUSPECTS))
+    limits = np.where(robust_z[suspect] > _GROSS_SD, _FAR_Z_IF_GROSS, _FAR_Z)
     far = np.zeros(len(controls), dtype=bool)
     if suspect.any():
         others = controls[~suspect]
         adjustment = Adjustment.fit(others)
         known, judged = (adjustment.rows_with_length(part) for part in (others, controls[suspect]))
-        for column in values.T[..., None]:
+        for column, limit in zip(values.T[..., None], limits.T, strict=True):
             z = Norm.fit(known, column[~suspect]).z(judged, column[suspect])
-            far[suspect] |= np.abs(z[:, 0]) > _FAR_Z
+            far[suspect] |= np.abs(z[:, 0]) > limit
     return far
 
 

@@ -147,9 +147,9 @@ class Sessions:
         return np.array([session.connectome.pattern for session in self])
 
     @property
-    def log_frames(self) -> Array:
-        """The log of each connectome's independent frames."""
-        return np.log([session.connectome.independent_frames for session in self])
+    def sampling_error(self) -> Array:
+        """The standard error of each connectome's correlations."""
+        return np.array([session.connectome.independent_frames for session in self]) ** -0.5
 
     def other_measure(self, name: str) -> Array:
         return np.array([session.other_measure(name) for session in self])

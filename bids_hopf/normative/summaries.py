@@ -23,7 +23,7 @@ CONNECTIVITY = "connectivity"  # a region's profile, as a regional measure
 @dataclass(frozen=True)
 class SummaryNorms:
     fits: dict[str, Norm]
-    length_slopes: Arrays  # (places,) per unit of log independent frames, where measured
+    length_slopes: Arrays  # (places,) per unit of sampling error, where measured
 
     @classmethod
     def fit(
@@ -55,21 +55,24 @@ class SummaryNorms:
         )
 
 
-def measure_length_slopes(whole: Arrays, halved: Arrays, log_shortening: Array) -> Arrays:
-    """How each summary follows scan length, from the same controls at full and at half length."""
+def measure_length_slopes(whole: Arrays, halved: Arrays, error_change: Array) -> Arrays:
+    """How each summary follows sampling error, from the same controls at full and half length.
+
+    Unlike the log of the length, that error levels off in long scans, as the summaries do.
+    """
     return {
-        name: np.nan_to_num(row_means((whole[name] - values).T / log_shortening))
+        name: np.nan_to_num(row_means((whole[name] - values).T / error_change))
         for name, values in halved.items()
     }
 
 
 def _at_one_length(sessions: Sessions, summaries: Arrays, slopes: Arrays) -> Arrays:
-    if slopes and np.isnan(sessions.log_frames).any():
+    if slopes and np.isnan(sessions.sampling_error).any():
         raise InputError(
             "These norms allow for the length of the series behind each connectome, and some "
             "scans were built without them. Build every scan with Scan.from_series."
         )
     levelled = dict(summaries)
     for name, slope in slopes.items():
-        levelled[name] = summaries[name] - np.outer(sessions.log_frames, slope)
+        levelled[name] = summaries[name] - np.outer(sessions.sampling_error, slope)
     return levelled

@@ -68,6 +68,7 @@ def test_the_tables_keep_the_contract_and_find_the_change(processed):
         "frequency_z",
         "chi2_z",
         "falff_z",
+        "autocorrelation_z",
         "connectivity_z",
         "deviation",
         "error",

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from bids_hopf.analyses.normative.separation import Separation
 from bids_hopf.analyses.normative.tester import Study
 from bids_hopf.basics.arrays import Mask
 from bids_hopf.normative.scores import Scores
@@ -27,16 +28,20 @@ def rankings(study: Study, scores: Scores, noisy: Mask, tests: list[ResultTable]
     return ranked
 
 
+def _groups(study: Study) -> list[tuple[str, Mask, Mask]]:
+    """Each group's label, members and controls: the people whom its tests compare."""
+    compared = zip(study.groups(), Separation.of_groups(study), strict=False)
+    groups = [(label, one.members, one.controls) for (label, _), one in compared]
+    return groups or [(label, members, study.controls) for label, members in study.groups()]
+
+
 def _ranked(study: Study, scores: Scores, noisy: Mask) -> pd.DataFrame:
-    sessions, regions = study.sessions, study.cohort.atlas.regions
-    compared = study.baseline & ~study.in_sample
+    regions = study.cohort.atlas.regions
     unranked = noisy if noisy.mean() < _MOST_UNRANKED else np.zeros_like(noisy)
     deviation = np.where(unranked, np.nan, scores.deviation)
-    controls = compared & sessions.control.to_numpy()
-    expected = row_means(deviation[controls].T) if controls.any() else 1.0
     parts = []
-    for label in sorted(sessions.group[~sessions.control].dropna().unique()):
-        members = compared & (sessions.group == label).to_numpy()
+    for label, members, controls in _groups(study):
+        expected = row_means(deviation[controls].T) if controls.any() else 1.0
         by_region = pd.DataFrame(
             {
                 "name": regions.names,

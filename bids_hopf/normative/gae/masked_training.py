@@ -10,7 +10,7 @@ from torch import Tensor
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.devices import choose_device, seeded
 from bids_hopf.basics.progress import tracked
-from bids_hopf.normative.connectomes import as_square, unlikeness
+from bids_hopf.normative.connectomes import as_square, pattern_unlikeness
 from bids_hopf.normative.findings import Arrays
 from bids_hopf.normative.gae.masked import MaskedAutoencoder, hidden_edges
 from bids_hopf.normative.gae.optimisation import BATCH_SIZE, optimise
@@ -77,9 +77,7 @@ class MaskedGae:
                 shown, truth = _in_order(patterns, dynamics, order)
                 edges, predicted = model(shown, truth, order)
                 rebuilt[:, order] += predicted / len(model.splits)
-                pair = (part.flatten(1).cpu().numpy() for part in (hidden_edges(shown), edges))
-                # With a free gain and variance, a Gaussian likelihood follows the correlation.
-                by_split.append(unlikeness(*pair))
+                by_split.append(_edge_unlikeness(hidden_edges(shown), edges))
             unlike.append(row_means(np.transpose(by_split)))
             regional.append((rebuilt - dynamics).square().cpu().numpy() @ FEATURE_WEIGHTS)
         error = np.concatenate(regional)
@@ -110,6 +108,13 @@ class MaskedGae:
 
 def _in_order(patterns: Tensor, dynamics: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
     return patterns.index_select(1, order).index_select(2, order), dynamics.index_select(1, order)
+
+
+def _edge_unlikeness(observed: Tensor, predicted: Tensor) -> Array:
+    """With a free gain and variance, a Gaussian likelihood follows the correlation."""
+    truth, expected = (edges.flatten(1).cpu().numpy() for edges in (observed, predicted))
+    noise_variance = row_means((truth - expected) ** 2)
+    return pattern_unlikeness(truth, expected, noise_variance)
 
 
 def _mean_square(predicted: Tensor, truth: Tensor, weights: Tensor | int) -> Tensor:

@@ -36,7 +36,7 @@ def _norms(model: ModelSummary, covariates: list[str]) -> str:
     )
     if model.set_aside:
         text += (
-            f"Scans of {len(model.set_aside)} control(s) lay over 5 SD from the others in an "
+            f"Scans of {len(model.set_aside)} control(s) lay far from the others in an "
             "overall summary, and entered no norm and no test. "
         )
     if "pattern" in model.terms:

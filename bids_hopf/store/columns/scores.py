@@ -27,6 +27,7 @@ COLUMNS: dict[str, tuple[str, str | None]] = {
     "reconstruction_z": ("reconstruction_error against the held-out controls.", _SD),
     "baseline_z": ("Mean squared regional z-score: same covariates, no graph.", None),
     "outlier": ("Score over 6 SD above the controls' mean. Flagged, never dropped.", None),
+    "autocorrelation_z": ("Signed deviation of the correlation with the frame before.", _SD),
     "connectivity_z": ("How unlike the controls' the region's profile of connections is.", _SD),
     "deviation": ("Mean squared z-score of dynamics and connectivity; about 1 in controls.", None),
     "error": ("Reconstruction error, 2 da^2 + dw^2 + dchi2^2, in standardised features.", None),
