@@ -40,11 +40,13 @@ def test_saved_models_give_the_answers_that_they_gave(out):
     np.testing.assert_allclose(new, old, atol=1e-4)
 
 
-def test_an_old_model_is_saved_again_unchanged_and_recalibrated_as_it_was(out):
+def test_an_old_model_is_saved_again_unchanged_and_recalibrated_as_it_was(out, monkeypatch):
     stored = out / "group"
     first = group(out, out, "--model", stored / "normative/model", "--analysis-name", "first")
     second = group(out, out, "--model", first / "model", "--analysis-name", "second")
     assert (first / "scores.tsv").read_text() == (second / "scores.tsv").read_text()
+    # The stored result is of the model's own controls, who here stand for a new site's.
+    monkeypatch.setattr("bids_hopf.analyses.saved_model.people_seen", lambda *_: set())
     local = group(out, out, "--model", first / "model", "--recalibrate", "--analysis-name", "local")
     for folder in stored.glob("recalibrated"):
         old, new = (read(f / "regions.tsv") for f in (folder, local))

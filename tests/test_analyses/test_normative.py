@@ -375,3 +375,13 @@ def test_a_region_that_is_noise_in_controls_is_not_ranked(paths):
     assert ranks.a_z["r23"] > 2 and np.isnan(ranks["rank"]["r23"])
     assert ranks["rank"].count() == 23
     assert not read(folder / "scores.tsv").driving_regions.str.contains("r23").any()
+
+
+def test_recalibrating_on_a_models_own_controls_keeps_them_held_out(paths):
+    root, out = paths
+    first = out / "group" / "normative"
+    again = group(
+        root, out, "--model", first / "model", "--recalibrate", "--analysis-name", "again"
+    )
+    old, new = (read(folder / "scores.tsv").score for folder in (first, again))
+    np.testing.assert_allclose(new, old, atol=1e-4)

@@ -196,3 +196,12 @@ print(p_value)
         [sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True
     )
     assert 0 < float(done.stdout) <= 1, done.stderr
+
+
+def test_more_runs_of_a_healthy_person_are_not_a_deviation(model):
+    runs = [
+        replace(person(seed + offset), participant_id=f"p{seed}")
+        for seed in range(3000, 3030)
+        for offset in (0, 100, 200, 300)
+    ]
+    assert (model.score(runs).table.p_value < 0.05).mean() <= 0.1

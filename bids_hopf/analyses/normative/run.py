@@ -135,13 +135,11 @@ def _train_and_score(
 
 def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) -> Scored:
     assert call.group.model
-    controls, others = scored.controls_and_others()
+    controls, _ = scored.controls_and_others()
     marks = saved_model.known_marks(call.group.model, model.provenance.get("trained_on", []))
-    if call.normative.recalibrate:
-        model.recalibrate(controls).provenance |= _provenance(cohort, scored)
-        model.provenance["trained_on"] = sorted({*marks, *model.provenance["trained_on"]})
-        return replace(scored, model=model, scores=_everyone(model, others, False))
     seen = saved_model.people_seen(cohort, marks)
+    if call.normative.recalibrate:
+        return _recalibrated(cohort, model, scored, marks, seen)
     if controls and _digest(controls) == model.provenance.get("controls"):
         seen |= {scan.participant_id for scan in controls}
     model.provenance["trained_on"] = marks
@@ -152,6 +150,26 @@ def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) ->
             "analysis."
         )
     return replace(scored, model=model, scores=model.score(scored.scans), in_sample=sorted(seen))
+
+
+def _recalibrated(
+    cohort: Cohort, model: NormativeModel, scored: Scored, marks: list[str], seen: set[str]
+) -> Scored:
+    """Controls whom the model has seen cannot be held out of it, and would make everyone else
+    look abnormal. With any of them, nothing of the old fit is kept."""
+    controls, others = scored.controls_and_others()
+    provenance = _provenance(cohort, scored)
+    if seen:
+        cohort.warn(
+            f"These people trained the model: {some(sorted(seen))}. So it is not recalibrated, "
+            "but trained anew on this study's controls, with its own settings and covariates."
+        )
+        model.fit(controls)
+    else:
+        model.recalibrate(controls)
+        provenance["trained_on"] = sorted({*marks, *provenance["trained_on"]})
+    model.provenance |= provenance
+    return replace(scored, model=model, scores=_everyone(model, others, False), trained=bool(seen))
 
 
 def _everyone(model: NormativeModel, others: list[Scan], allow_unknown: bool) -> Scores:
