@@ -20,6 +20,8 @@ from common import (
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import read_records
 
+PUBLISHED = ("--recipe", "published", "--analysis-name", "published")
+
 
 def normative(scratch, count, size):
     study, out = scratch / f"{count}x{size}", scratch / f"{count}x{size}-out"
@@ -49,7 +51,8 @@ def against_plain_pyg(scratch, count, size):
     results = {
         "Plain PyG": (plain, np.nan),
         "Command": timed(*call),
-        "Command, encoder cached": timed(*call),
+        "Command, published recipe": timed(*call, *PUBLISHED),
+        "The same, encoder cached": timed(*call, *PUBLISHED),
         "Python: `fit` and `score`": in_own_process(fit_and_score, call[2]),
         "One scan, saved model": timed(
             *call[:4], *saved, "--participant-label", f"{count - 1:04d}"
@@ -97,7 +100,7 @@ def scale(scratch):
 
 def regions(scratch):
     results = {f"{size} regions": timed(*normative(scratch, 24, size)) for size in (216, 432, 1000)}
-    table_of("24 scans, at the published epochs", results)
+    table_of("24 scans", results)
 
 
 def decoder(scratch):
