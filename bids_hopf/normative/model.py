@@ -108,7 +108,7 @@ class NormativeModel:
         self.n_folds = len(set(fold))
         fitted = cross_fit(kept, fold, self.layout, self.autoencoder)
         self.norms, held_out = fitted.norms, fitted.held_out
-        self._calibrate(_rule_for(fitted), kept, held_out)
+        self._calibrate(_rule_for(fitted, controls), kept, held_out)
         self._add_set_aside(sessions[far])
         if self.autoencoder and held_out.error is not None:
             first = _first_sessions(kept)
@@ -239,12 +239,19 @@ class NormativeModel:
             )
 
 
-def _rule_for(fitted: CrossFit) -> Rule:
+def _rule_for(fitted: CrossFit, controls: Sequence[Scan]) -> Rule:
     evidence, norms = fitted.held_out.findings.evidence, fitted.norms.summaries
     available = {name for name, values in evidence.items() if np.isfinite(values).any()}
     if "pattern" in available and not is_shared(fitted.summaries["pattern"]):
         available -= LOSS_OF_PATTERN
-    return Rule.of(available, unlevelled=norms.fits.keys() - norms.length_slopes.keys())
+    unlevelled = norms.fits.keys() - norms.length_slopes.keys()
+    return Rule.of(available, unlevelled, _informative_share(controls))
+
+
+def _informative_share(controls: Sequence[Scan]) -> float:
+    """Of the fits, those that can be told from white noise. One more keeps it above 0."""
+    n_noise = sum(scan.like_noise.sum() for scan in controls if scan.like_noise is not None)
+    return float(1 - n_noise / (1 + sum(scan.present.sum() for scan in controls)))
 
 
 def _first_sessions(sessions: Sessions) -> Mask:

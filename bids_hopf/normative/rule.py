@@ -103,21 +103,26 @@ class Rule:
     compression_offset: float = 1.0
 
     @classmethod
-    def of(cls, available: Collection[str], unlevelled: Collection[str]) -> "Rule":
+    def of(
+        cls, available: Collection[str], unlevelled: Collection[str], informative: float = 1.0
+    ) -> "Rule":
         """Families weigh equally, as do a family's terms. A term that is absent adds nothing.
 
         ``unlevelled`` names the evidence whose dependence on scan length could not be measured.
+        Dynamics count only for the share of fits that are ``informative``, and not like noise.
         """
         terms = [term for term in TERMS if term.name in available]
         counted = tuple(dict.fromkeys(term.family for term in terms))
         if AUTOENCODER not in counted and _STAND_IN.name in available:
             terms.append(_STAND_IN)
         sizes = Counter(term.family for term in TERMS)
-        total = sum(1 / sizes[term.family] for term in terms if term.family in counted)
+        share = {family: 1 / size for family, size in sizes.items()}
+        share[DYNAMICS] *= informative
+        total = sum(share[term.family] for term in terms if term.family in counted)
         weighted = tuple(
             replace(
                 term,
-                weight=1 / sizes[term.family] / total,
+                weight=share[term.family] / total,
                 needs_usual_length=term.needs_usual_length or term.name in unlevelled,
             )
             for term in terms

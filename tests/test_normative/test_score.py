@@ -205,3 +205,13 @@ def test_more_runs_of_a_healthy_person_are_not_a_deviation(model):
         for offset in (0, 100, 200, 300)
     ]
     assert (model.score(runs).table.p_value < 0.05).mean() <= 0.1
+
+
+def test_dynamics_count_for_the_share_of_fits_that_are_not_noise(controls):
+    def lead_of_dynamics(scans):
+        terms = NormativeModel(REGIONS, NORMS_ALONE).fit(scans).calibration.rule.terms
+        weights = {term.name: term.weight for term in terms}
+        return weights["diffuse"] / weights["pattern"]
+
+    noisy = [replace(scan, like_noise=NETWORK > 0) for scan in controls]
+    assert lead_of_dynamics(noisy) / lead_of_dynamics(controls) == pytest.approx(0.25, abs=0.01)
