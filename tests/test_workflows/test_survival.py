@@ -66,7 +66,7 @@ def test_a_rerun_redoes_exactly_what_changed(study, monkeypatch):
         "finish",
         lambda self, step, *rest: done.append(step) or finish(self, step, *rest),
     )
-    path, everything = study.add(), ["series", "correlations", "mvar", "hopf"]
+    path, everything = study.add(), ["series", "correlations", "mvar", "hopf", "falff"]
     assert rerun() == everything
     path.touch()
     assert rerun() == []

@@ -52,7 +52,8 @@ class MaskedAutoencoder(nn.Module):
         spread = (features - mean).square().nanmean(dim=(0, 1)).sqrt()
         self.scaling = torch.stack([mean, torch.where(spread > 0, spread, 1)])
         self.usual_dynamics.copy_(self.standardise(features).nanmean(dim=0).nan_to_num())
-        values, vectors = torch.linalg.eigh(mean_pattern)
+        # In single precision this can fail on the many zeros that missing regions leave.
+        values, vectors = torch.linalg.eigh(mean_pattern.double())
         leading = (vectors * values.clamp_min(0).sqrt())[:, -_EMBEDDING_WIDTH:]
         self.embedding[:, : leading.shape[1]] = leading
 
