@@ -39,13 +39,12 @@ def from_format_1(old: dict[str, Any]) -> dict[str, Any]:
         "compression_scale": 8.0,
         "compression_offset": 0.25,
     }
-    no_length_effect = {"personal": 1.0, "sampling": 1.0, "slopes": {}}
     return {
         "layout": layout,
         "settings": old["settings"] | {"recipe": "published", "no_autoencoder": False},
         "norms": {
             "templates": templates,
-            "summaries": {"fits": {"reconstruction": reconstruction}, "length": no_length_effect},
+            "summaries": {"fits": {"reconstruction": reconstruction}, "length_slopes": {}},
         },
         "calibration": calibration | {"rule": rule, "score_scaling": scaling},
         "noisy": np.zeros(len(plan["regions"]["names"]), dtype=bool),

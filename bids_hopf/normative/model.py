@@ -244,7 +244,7 @@ def _rule_for(fitted: CrossFit, controls: Sequence[Scan]) -> Rule:
     available = {name for name, values in evidence.items() if np.isfinite(values).any()}
     if "pattern" in available and not is_shared(fitted.summaries["pattern"]):
         available -= LOSS_OF_PATTERN
-    unlevelled = norms.fits.keys() - norms.length.slopes.keys()
+    unlevelled = norms.fits.keys() - norms.length_slopes.keys()
     return Rule.of(available, unlevelled, _informative_share(controls))
 
 

@@ -11,11 +11,10 @@ from bids_hopf.normative.calibration import Assessed
 from bids_hopf.normative.dynamics import DynamicsNorms
 from bids_hopf.normative.findings import Arrays, Findings, merge_folds, select
 from bids_hopf.normative.layout import Layout
-from bids_hopf.normative.length import LengthEffect
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Norm
 from bids_hopf.normative.reconstruction import Reconstructor
 from bids_hopf.normative.sessions import Sessions
-from bids_hopf.normative.summaries import SummaryNorms
+from bids_hopf.normative.summaries import SummaryNorms, measure_length_slopes
 
 _MOST_HALVED = 60  # enough to know a slope to a few percent
 
@@ -91,19 +90,19 @@ def cross_fit(
             shorter = Sessions(tuple(session.halved() for session in controls[chosen]))
             short, _ = _summarise(shorter, templates, layout, autoencoder, copy)
             short.pop("reconstruction", None)  # of the dynamics, which are not halved
-            halves.append(short | {"frames": shorter.independent_frames})
+            halves.append(short | {"sampling error": shorter.sampling_error})
 
     summaries = merge_folds(measured, fold)
     length_gap, error = summaries.pop("length gap"), summaries.pop("error", None)
-    length = previous.summaries.length if previous else LengthEffect()
-    if halves and "pattern" in summaries:
+    slopes = previous.summaries.length_slopes if previous else {}
+    if halves:
         short = merge_folds(halves, fold[halved])
-        frames, half_frames = controls[halved].independent_frames, short.pop("frames")
-        length = LengthEffect.measure(select(summaries, halved), frames, short, half_frames)
+        error_change = controls[halved].sampling_error - short.pop("sampling error")
+        slopes = measure_length_slopes(select(summaries, halved), short, error_change)
 
     def fit_summaries(rows: Array, adjustment: Adjustment) -> SummaryNorms:
         known, prior = select(summaries, rows), previous.summaries if previous else None
-        return SummaryNorms.fit(controls[rows], known, length, adjustment, prior)
+        return SummaryNorms.fit(controls[rows], known, slopes, adjustment, prior)
 
     for position, number in enumerate(np.unique(fold)):
         rows, adjustment = fold == number, adjustments[position]

@@ -147,11 +147,9 @@ class Sessions:
         return np.array([session.connectome.pattern for session in self])
 
     @property
-    def independent_frames(self) -> Array:
-        """Behind each connectome; NaN where that is not known."""
-        if not all(scan.connectome for scan in self.scans):
-            return np.full(len(self), np.nan)
-        return np.array([session.connectome.independent_frames for session in self])
+    def sampling_error(self) -> Array:
+        """The standard error of each connectome's correlations."""
+        return np.array([session.connectome.independent_frames for session in self]) ** -0.5
 
     def other_measure(self, name: str) -> Array:
         return np.array([session.other_measure(name) for session in self])

@@ -18,7 +18,6 @@ from bids_hopf.normative.calibration import Calibration
 from bids_hopf.normative.dynamics import DynamicsNorms
 from bids_hopf.normative.findings import Arrays
 from bids_hopf.normative.layout import Layout
-from bids_hopf.normative.length import LengthEffect
 from bids_hopf.normative.migration import from_format_1
 from bids_hopf.normative.norm import Norm
 from bids_hopf.normative.norms import Norms, Templates
@@ -167,11 +166,7 @@ _MODEL = Object(
             ),
             edges=_NORM,
         ),
-        summaries=Object(
-            SummaryNorms,
-            fits=Named(_NORM),
-            length=Object(LengthEffect, personal=PLAIN, sampling=PLAIN, slopes=PLAIN),
-        ),
+        summaries=Object(SummaryNorms, fits=Named(_NORM), length_slopes=PLAIN),
     ),
     calibration=Object(
         Calibration,

@@ -7,11 +7,15 @@ template, whatever each edge was adjusted for.
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from bids_hopf.basics.arrays import Array
+from bids_hopf.errors import InputError
 from bids_hopf.normative.adjustment import Adjustment
 from bids_hopf.normative.findings import Arrays, Findings
-from bids_hopf.normative.length import LengthEffect
 from bids_hopf.normative.norm import Norm
 from bids_hopf.normative.sessions import Sessions
+from bids_hopf.statistics.means import row_means
 
 CONNECTIVITY = "connectivity"  # a region's profile, as a regional measure
 
@@ -19,27 +23,27 @@ CONNECTIVITY = "connectivity"  # a region's profile, as a regional measure
 @dataclass(frozen=True)
 class SummaryNorms:
     fits: dict[str, Norm]
-    length: LengthEffect
+    length_slopes: Arrays  # (places,) per unit of sampling error, where measured
 
     @classmethod
     def fit(
         cls,
         controls: Sessions,
         summaries: Arrays,
-        length: LengthEffect,
+        length_slopes: Arrays,
         adjustment: Adjustment,
         previous: "SummaryNorms | None" = None,
     ) -> "SummaryNorms":
         rows = adjustment.rows_with_length(controls)
         fits = {
             name: Norm.fit(rows, values, previous.fits[name] if previous else None)
-            for name, values in length.removed_from(summaries, controls.independent_frames).items()
+            for name, values in _at_one_length(controls, summaries, length_slopes).items()
         }
-        return cls(fits, length)
+        return cls(fits, length_slopes)
 
     def findings(self, sessions: Sessions, summaries: Arrays, adjustment: Adjustment) -> Findings:
         rows = adjustment.rows_with_length(sessions)
-        levelled = self.length.removed_from(summaries, sessions.independent_frames)
+        levelled = _at_one_length(sessions, summaries, self.length_slopes)
         z = {name: self.fits[name].z(rows, values) for name, values in levelled.items()}
         evidence = {name: values[..., None] for name, values in z.items()}
         if "profiles" not in z:
@@ -49,3 +53,26 @@ class SummaryNorms:
             by_scale={CONNECTIVITY: z["profiles by scale"]},
             evidence=evidence,
         )
+
+
+def measure_length_slopes(whole: Arrays, halved: Arrays, error_change: Array) -> Arrays:
+    """How each summary follows sampling error, from the same controls at full and half length.
+
+    Unlike the log of the length, that error levels off in long scans, as the summaries do.
+    """
+    return {
+        name: np.nan_to_num(row_means((whole[name] - values).T / error_change))
+        for name, values in halved.items()
+    }
+
+
+def _at_one_length(sessions: Sessions, summaries: Arrays, slopes: Arrays) -> Arrays:
+    if slopes and np.isnan(sessions.sampling_error).any():
+        raise InputError(
+            "These norms allow for the length of the series behind each connectome, and some "
+            "scans were built without them. Build every scan with Scan.from_series."
+        )
+    levelled = dict(summaries)
+    for name, slope in slopes.items():
+        levelled[name] = summaries[name] - np.outer(sessions.sampling_error, slope)
+    return levelled
