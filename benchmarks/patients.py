@@ -119,6 +119,7 @@ def scores(work):
         rows[f"Seed {seed}"] = {
             "Patients": len(patients),
             "Above every control": (patients > people.score[people.control].max()).sum(),
+            "Above all but one": (patients > people.score[people.control].nlargest(2).min()).sum(),
             "Rho with lesion size": patients.corr(lesions, method="spearman"),
             "Top 20 on the lesioned side": top.name.str.endswith(".R").sum(),
         }
