@@ -12,7 +12,7 @@ from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.connectivity.correlation import pearson
 from bids_hopf.measures.correlations import PEARSON
 from bids_hopf.signal.filtering import band_pass, span
-from bids_hopf.signal.regression import prepare
+from bids_hopf.signal.regression import Prepared
 from bids_hopf.statistics.means import mean_of_known
 
 # A scan has fewer independent frames than regions, so some eigenvalues are 0 and have no
@@ -38,10 +38,9 @@ class Connectome:
 
     @classmethod
     def of_series(
-        cls, series: Array, tr_s: float, band_hz: tuple[float, float]
+        cls, data: Prepared, tr_s: float, band_hz: tuple[float, float]
     ) -> "Connectome | None":
         """None if the series is too short for a correlation."""
-        data = prepare(series, tr_s)
         if not data.usable.any():
             return None
         bridged = band_pass(data.series, tr_s, data.kept, band_hz)

@@ -250,8 +250,8 @@ def _rule_for(fitted: CrossFit, controls: Sequence[Scan]) -> Rule:
 
 def _informative_share(controls: Sequence[Scan]) -> float:
     """Of the fits, those that can be told from white noise. One more keeps it above 0."""
-    n_noise = sum(scan.like_noise.sum() for scan in controls if scan.like_noise is not None)
-    return float(1 - n_noise / (1 + sum(scan.present.sum() for scan in controls)))
+    n_noise, n_fits = _count_noise(controls)
+    return float(1 - n_noise.sum() / (1 + n_fits.sum()))
 
 
 def _first_sessions(sessions: Sessions) -> Mask:
@@ -260,5 +260,11 @@ def _first_sessions(sessions: Sessions) -> Mask:
 
 def _mostly_noise(controls: Sequence[Scan]) -> Mask:
     """The regions whose fit cannot be told from white noise in most of the scans that have it."""
+    n_noise, n_fits = _count_noise(controls)
+    return np.asarray(2 * n_noise > n_fits)
+
+
+def _count_noise(controls: Sequence[Scan]) -> tuple[Array, Array]:
+    """For each region, its fits that are like white noise, and all its fits."""
     flagged = sum(scan.like_noise for scan in controls if scan.like_noise is not None)
-    return np.asarray(2 * flagged > np.sum([scan.present for scan in controls], axis=0))
+    return np.asarray(flagged), np.sum([scan.present for scan in controls], axis=0)

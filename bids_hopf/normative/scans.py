@@ -13,7 +13,7 @@ from bids_hopf.normative.edges import Edges, locking_edges
 from bids_hopf.settings import Estimation
 from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.confounds import paired_time_s
-from bids_hopf.signal.regression import prepare
+from bids_hopf.signal.regression import Prepared, prepare
 
 AUTOCORRELATION = "autocorrelation"  # among a scan's other measures
 _USUAL_BAND_HZ = (Estimation.lower_bpf, Estimation.upper_bpf)
@@ -161,18 +161,20 @@ class Scan:
         Only controls need to be ``halved``.
         """
         kept_frames = np.flatnonzero(rows_with_data(series))
-        first_half = series[: kept_frames[kept_frames.size // 2]]
+        data, half = prepare(series, tr_s), None
+        if halved:
+            first_half = series[: kept_frames[kept_frames.size // 2]]
+            half = Connectome.of_series(prepare(first_half, tr_s), tr_s, band_hz)
         return replace(
             self,
-            connectome=Connectome.of_series(series, tr_s, band_hz),
-            half_connectome=Connectome.of_series(first_half, tr_s, band_hz) if halved else None,
-            other_measures={**self.other_measures, AUTOCORRELATION: _autocorrelation(series, tr_s)},
+            connectome=Connectome.of_series(data, tr_s, band_hz),
+            half_connectome=half,
+            other_measures={**self.other_measures, AUTOCORRELATION: _autocorrelation(data)},
         )
 
 
-def _autocorrelation(series: Array, tr_s: float) -> Array:
+def _autocorrelation(data: Prepared) -> Array:
     """Fisher's z at a lag of one frame, over consecutive kept frames."""
-    data = prepare(series, tr_s)
     earlier = np.flatnonzero(data.kept[:-1] & data.kept[1:])
     now, before = data.series[earlier + 1].T, data.series[earlier].T
     return data.per_region(-unlikeness(now, before))
