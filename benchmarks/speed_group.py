@@ -103,17 +103,22 @@ def regions(scratch):
     table_of("24 scans", results)
 
 
-def decoder(scratch):
+def decoding(scratch):
     """33 mice of 2 runs of 4 events, each with 29 voxel draws: 7,920 graphs."""
     study, out = scratch / "mice", scratch / "out"
     atlas = simulate_mice(study, "--mice", 33, "--frames", 600)
     for path in study.glob("sub-*/func/*_events.tsv"):
         path.write_text("".join(path.read_text().splitlines(keepends=True)[:5]))
     participant_level(study, out, "--atlas", atlas, "--voxel-draws", 29, "--no-reports")
-    call = ("bids-hopf", study, out, "group", "--analysis", "decode", "--target", "trial_type")
+    return "bids-hopf", study, out, "group", "--analysis", "decode", "--target", "trial_type"
+
+
+def decoder(scratch):
+    call = decoding(scratch)
     results = {
         "Published recipe, 50 epochs": timed(*call, "--recipe", "published"),
         "Default recipe": timed(*call),
     }
-    assert json.loads((out / "group/decode/metrics.json").read_text())["n_windows"] * 30 == 7920
+    metrics = json.loads((call[2] / "group/decode/metrics.json").read_text())
+    assert metrics["n_windows"] * 30 == 7920
     table_of("Five folds and a final model on 7,920 graphs of 68 regions", results)
