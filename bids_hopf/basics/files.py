@@ -20,6 +20,7 @@ _UNFINISHED: set[Path] = set()
 _HELD = [0]
 _WHOLE_DIGEST_BYTES = 16 * 2**20  # a larger file is known by its two ends
 _END_BYTES = 4096
+_BLOCK_BYTES = 2**20
 
 
 class DamagedFile(InputError):
@@ -30,13 +31,23 @@ def write_bytes(path: Path, content: bytes) -> Path:
     """Write to a temporary name, then rename. A file that is already right is left alone."""
     if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
         return path
+    with replacing(path) as partial:
+        partial.write_bytes(content)
+    return path
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A temporary name to write to. It becomes ``path`` unless the block fails."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{_HELD[-1]}.{uuid.uuid4().hex}.partial")
     _UNFINISHED.add(partial)
     try:
-        partial.write_bytes(content)
-        return partial.replace(path)
+        yield partial
+        partial.replace(path)
     except OSError as error:
+        if error.errno is None or error.filename not in (None, str(partial)):
+            raise  # the block may also read other files
         raise OSError(error.errno, error.strerror, str(path)) from None
     finally:
         partial.unlink(missing_ok=True)
@@ -107,10 +118,14 @@ def read_own_json(path: Path, remedy: str) -> dict[str, Any]:
 
 def checksum(path: Path) -> str | None:
     """Changes with accidental damage to a file, and is None if the file is gone."""
+    value = 0
     try:
-        return f"{zlib.crc32(path.read_bytes()):08x}"
+        with path.open("rb", buffering=0) as handle:
+            while block := handle.read(_BLOCK_BYTES):
+                value = zlib.crc32(block, value)
     except FileNotFoundError:
         return None
+    return f"{value:08x}"
 
 
 def require_version(stored: Mapping[str, Any], version: int, path: Path) -> None:

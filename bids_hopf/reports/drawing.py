@@ -17,6 +17,7 @@ from bids_hopf.atlases.atlas import Atlas, paint
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import write_bytes
 from bids_hopf.basics.regions import Regions
+from bids_hopf.reports.characters import visible
 from bids_hopf.reports.page import Picture
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -63,7 +64,7 @@ def panels(columns: int, height: float, rows: int = 1, **spacing: Any) -> tuple[
 
 
 def short(label: object, length: int = 28) -> str:
-    text = str(label)
+    text = visible(str(label))
     return text if len(text) <= length else text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
@@ -73,14 +74,18 @@ class Gallery:
     def __init__(self, path_of: Callable[[str], Path]) -> None:
         self._path_of = path_of
 
-    def add(self, name: str, figure: Figure | None, caption: str) -> Picture | None:
+    def add(self, name: str, figure: Figure | bytes | None, caption: str) -> Picture | None:
+        """``figure`` is one of matplotlib's, or finished SVG."""
         if figure is None:
             return None
-        figure.savefig(
-            buffer := io.BytesIO(), format="svg", dpi=130, metadata={"Date": None, "Creator": None}
-        )
-        write_bytes(self._path_of(f"{name}.svg"), buffer.getvalue())
-        return Picture(buffer.getvalue(), caption)
+        if isinstance(figure, bytes):
+            svg = figure.decode()
+        else:
+            metadata = {"Date": None, "Creator": None}
+            figure.savefig(buffer := io.StringIO(), format="svg", dpi=130, metadata=metadata)
+            svg = buffer.getvalue()
+        content = visible(svg).encode()
+        return Picture(content, caption, write_bytes(self._path_of(f"{name}.svg"), content))
 
 
 def network_order(regions: Regions) -> tuple[Array, list[tuple[str, int, int]]]:

@@ -1,43 +1,94 @@
-"""A report as one self-contained HTML file. Every piece of text is escaped."""
+"""What a report is made of. All text is plain; `bids_hopf.reports.markup` makes the HTML."""
 
-import base64
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
-from bids_hopf import __version__
-from bids_hopf.basics.files import write_text
 from bids_hopf.basics.tables import MISSING
 
 
 @dataclass(frozen=True)
+class Link:
+    """``target`` is a path from OUTPUT, with any ``#fragment``. It must exist."""
+
+    text: str
+    target: str
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """A table cell that other pages can link to. A reader who does is sent on, if it is a link."""
+
+    name: str
+    content: str | Link
+
+
+# A tuple is run together into one passage.
+Text = str | Link | tuple[str | Link, ...]
+Cell = Text | Anchor
+
+
+@dataclass(frozen=True)
 class Picture:
+    """``file`` is where the same figure was saved, if it was."""
+
     svg: bytes
     caption: str
-
-    @property
-    def uri(self) -> str:
-        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
+    file: Path | None = None
 
 
 class Listing:
-    """A sortable table. ``profiles`` adds a plot of whichever row is clicked."""
+    """A sortable table. ``profiles`` adds a plot of whichever row is chosen."""
 
     def __init__(
         self, header: Iterable[str], rows: Iterable[Iterable[Any]], profiles: Any = None
     ) -> None:
         self.header, self.profiles = list(header), profiles
-        self.rows = [[shown(cell) for cell in row] for row in rows]
+        self.rows: list[list[Cell]] = [
+            [cell if isinstance(cell, Link | Anchor | tuple) else shown(cell) for cell in row]
+            for row in rows
+        ]
+
+
+@dataclass(frozen=True)
+class Heading:
+    """Divides a section."""
+
+    text: str
+
+
+Part = Text | Heading | Picture | Listing
 
 
 class Section:
-    def __init__(self, title: str, *parts: str | Picture | Listing | None) -> None:
+    """Parts that are None or empty are dropped, and a section without parts is not shown."""
+
+    def __init__(self, title: str, *parts: Part | None) -> None:
         self.title = title
         self.parts = [part for part in parts if part and getattr(part, "rows", True)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    """One self-contained HTML file.
+
+    Attributes
+    ----------
+    findings
+        The summary. The first must stand alone, as the index shows it for a group report.
+    related
+        Pages to offer beside the link home.
+    fingerprint
+        Of the results shown, by which an outdated page is known.
+    """
+
+    title: str
+    findings: Sequence[Text]
+    sections: Sequence[Section]
+    warnings: Sequence[Text] = ()
+    related: Sequence[Link] = ()
+    fingerprint: str = ""
 
 
 def shown(value: Any) -> str:
@@ -52,28 +103,3 @@ def interval(value: float, low: float | None, high: float | None) -> str:
     if value != value:
         return MISSING
     return f"{value:.2f}" if low is None or low != low else f"{value:.2f} [{low:.2f}, {high:.2f}]"
-
-
-@cache
-def _template() -> jinja2.Template:
-    loader = jinja2.PackageLoader("bids_hopf.reports")
-    return jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True).get_template(
-        "page.html"
-    )
-
-
-def write_page(
-    path: Path,
-    title: str,
-    findings: Sequence[str],
-    warnings: Sequence[str],
-    sections: Sequence[Section],
-    fingerprint: str = "",
-) -> None:
-    content = {"findings": findings, "warnings": warnings, "sections": sections}
-    write_text(
-        path,
-        _template()
-        .render(title=title, version=__version__, fingerprint=fingerprint, **content)
-        .lstrip(),
-    )

@@ -6,8 +6,9 @@ from pathlib import Path
 from bids_hopf import __version__
 from bids_hopf.basics.files import exclusive, fingerprint, read_json
 from bids_hopf.basics.tables import read_table
+from bids_hopf.reports.markup import write_page
 from bids_hopf.reports.methods import describe_runs
-from bids_hopf.reports.page import Listing, Section, write_page
+from bids_hopf.reports.page import Listing, Page, Section
 from bids_hopf.store.layout import sidecar_of
 from bids_hopf.store.records import Record, read_records
 
@@ -35,7 +36,14 @@ def write_participant_report(output_dir: Path, participant: str, force: bool = F
         sections = [Section("Runs", Listing(["Run", "Atlas", "Status", *_QUALITY.values()], rows))]
         sections += [_run_section(record) for record in included if record.has("series")]
         sections.append(Section("Methods", *describe_runs(output_dir, included)))
-        write_page(path, participant, findings, warnings, sections, _key(records))
+        page = Page(
+            title=participant,
+            findings=findings,
+            warnings=warnings,
+            sections=sections,
+            fingerprint=_key(records),
+        )
+        write_page(output_dir, path.name, page)
 
 
 def remove_outdated_report(output_dir: Path, participant: str) -> None:

@@ -1,7 +1,7 @@
 """Tests in words and in table cells."""
 
 from dataclasses import dataclass
-from math import comb
+from math import ceil, comb, floor, log10
 from typing import Any
 
 from bids_hopf.basics.tables import MISSING
@@ -9,11 +9,15 @@ from bids_hopf.statistics.results import ALPHA
 
 _SYMBOLS = {"partial_r": "r", "partial_spearman": "rho", "paired_d": "paired d"}
 _STORED_PRECISION = 1e-5
+_SMALLEST_SHOWN = 1e-10  # no formula for a p-value holds further into the tail
 
 
 @dataclass(frozen=True)
 class Wording:
-    """A p-value that no shuffle reached is only a bound, and so is any that is derived from it."""
+    """A p-value that no shuffle reached is only a bound, and so is any that is derived from it.
+
+    For a person's rank among controls, ``permutations`` is the number of controls.
+    """
 
     permutations: int
 
@@ -25,7 +29,9 @@ class Wording:
         if p_value != p_value:
             return MISSING
         bound = self._is_bound(p_value if source is None else source)
-        return f"\N{LESS-THAN OR EQUAL TO} {p_value:.2g}" if bound else _distinct(p_value)
+        if bound and 0 < p_value < 1:
+            return f"\N{LESS-THAN OR EQUAL TO} {_rounded_up(p_value):g}"
+        return f"< {_SMALLEST_SHOWN:g}" if p_value < _SMALLEST_SHOWN else _distinct(p_value)
 
     def p(self, p_value: float, source: float | None = None) -> str:
         cell = self.cell(p_value, source)
@@ -56,6 +62,12 @@ class Wording:
 
 def symbol_of(effect_type: str) -> str:
     return _SYMBOLS.get(effect_type, "d")
+
+
+def _rounded_up(p_value: float) -> float:
+    """To two digits, so that a bound stays true."""
+    step = 10.0 ** (floor(log10(p_value)) - 1)
+    return ceil(p_value * (1 - _STORED_PRECISION) / step) * step
 
 
 def _distinct(p_value: float) -> str:

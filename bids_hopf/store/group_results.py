@@ -17,7 +17,7 @@ from bids_hopf.store.ownership import FORMAT_VERSION
 from bids_hopf.store.summaries.common import Header, Notes, Summary
 from bids_hopf.store.summaries.stored import Stored
 
-_SUBFOLDERS = ("", "maps", "model", "figures")
+_SUBFOLDERS = ("", "maps", "model", "figures", "people")
 _TEXT = (
     *("participant_id", "session_id", "group", "site", "arm", "name", "network", "contrast"),
     *("scale", "run", "true_class", "predicted_class", "baseline_class"),

@@ -9,7 +9,7 @@ function sortBy(heading) {
   const words = new Intl.Collator("en", { numeric: true });
   rows.sort(([a], [b]) => {
     if (a === "n/a" || b === "n/a") return (a === "n/a") - (b === "n/a");
-    const [x, y] = [a, b].map((text) => Number(text.replace(/^≤ | \[.*/g, "")));
+    const [x, y] = [a, b].map((text) => Number(text.replace(/^[≤<] |%| \[.*/g, "")));
     return sign * (Number.isNaN(x - y) ? words.compare(a, b) : x - y);
   });
   body.append(...rows.map(([, row]) => row));
@@ -59,9 +59,20 @@ function showProfile(row, data) {
 for (const heading of document.querySelectorAll("table.sortable th")) {
   heading.addEventListener("click", () => sortBy(heading));
 }
+// A browser only opens a link to a local file, so the embedded copy is what gets saved.
+for (const link of document.querySelectorAll("a.download")) {
+  link.addEventListener("click", () => (link.href = link.closest("figure").querySelector("img").src));
+}
+// Other pages link to a participant by way of the index, which knows whether they have a report.
+const wanted = document.getElementById(decodeURIComponent(location.hash.slice(1)));
+if (wanted?.matches(".anchor:has(a)")) location.replace(wanted.querySelector("a").href);
+
 const people = document.getElementById("people");
 if (people) {
   const data = JSON.parse(document.getElementById("profiles").textContent);
-  people.tBodies[0].addEventListener("click", (event) => showProfile(event.target.closest("tr"), data));
+  [...people.tBodies[0].rows].forEach((row, number) => (row.dataset.row = number));
+  for (const kind of ["click", "focusin"]) {
+    people.tBodies[0].addEventListener(kind, (event) => showProfile(event.target.closest("tr"), data));
+  }
   showProfile(people.tBodies[0].rows[0], data);
 }
