@@ -31,14 +31,15 @@ def _n_dummy(recording: Recording, settings: Extraction) -> int:
 
 
 def motion_quality(recording: Recording, settings: Extraction) -> Quality:
+    n_dummy = _n_dummy(recording, settings)
+    quality = Quality(mean_fd=recording.mean_fd_mm, max_fd=None, n_dummy=n_dummy)
     if recording.fd_mm is not None:
-        fd_mm = recording.fd_mm[_n_dummy(recording, settings) :]
+        fd_mm = recording.fd_mm[n_dummy:]
         fd_mm = fd_mm[np.isfinite(fd_mm)]
         if fd_mm.size:
-            return Quality(
-                mean_fd=round(float(fd_mm.mean()), 6), max_fd=round(float(fd_mm.max()), 6)
-            )
-    return Quality(mean_fd=recording.mean_fd_mm, max_fd=None)
+            quality["mean_fd"] = round(float(fd_mm.mean()), 6)
+            quality["max_fd"] = round(float(fd_mm.max()), 6)
+    return quality
 
 
 def time_quality(kept: Mask, tr_s: float) -> Quality:

@@ -15,6 +15,7 @@ from bids_hopf.measures.registry import ESTIMATORS
 from bids_hopf.processing.estimation import StoredRun
 from bids_hopf.processing.extraction import check, extract
 from bids_hopf.processing.job import Job
+from bids_hopf.store.ownership import made_by
 from bids_hopf.store.records import Record
 
 
@@ -107,7 +108,9 @@ def _options(run: Run, job: Job, extracted: bool) -> dict[str, Any]:
     options = asdict(job.estimation) | asdict(job.network) | {"species": job.species}
     if connectome := options.get("connectome"):
         options["connectome"] = Path(connectome).name
+    options["version"] = __version__
     if extracted:
+        options["input_software"] = made_by(run.source.root)
         options |= asdict(job.extraction) | {"input_type": run.source.kind}
     return plain(options)
 

@@ -21,6 +21,10 @@ class Quality(TypedDict, total=False):
     mean_coverage: float
     n_blank: int
     n_spikes: int
+    n_dummy: int
+    mask_dice: float
+    anatomy_correlation: float
+    brain_volume: float
 
 
 class Step(TypedDict):

@@ -38,6 +38,16 @@ def stored_description(folder: Path) -> dict[str, Any]:
         return {}
 
 
+def made_by(folder: Path) -> str | None:
+    """The tool that a dataset's description names, as in "fMRIPrep 23.2.0"."""
+    description = stored_description(folder)
+    try:
+        tool = description.get("PipelineDescription") or description["GeneratedBy"][0]
+        return f"{tool['Name']} {tool.get('Version', '')}".strip()
+    except (LookupError, TypeError):
+        return None
+
+
 def check_format(stored: Mapping[str, Any], path: Path) -> None:
     require_version(stored, FORMAT_VERSION, path)
 

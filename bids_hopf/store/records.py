@@ -239,8 +239,25 @@ class Record:
             "reason": self.reason,
             **{name: self.quality.get(name) for name in _QUALITY_COLUMNS},
             "source": self.source,
+            **self._fit_quality(),
+            "fd_thresh": self.method.get("fd_thresh"),
+            "min_coverage": self.method.get("min_coverage"),
+            "min_time": self.options.get("min_time"),
         }
         return plain(row)
+
+    def _fit_quality(self) -> dict[str, float | None]:
+        """Read from the fit's table, so that the results of every release have it."""
+        quality: dict[str, float | None] = dict.fromkeys(("median_chi2", "noise_share"))
+        if self.has("params"):
+            with suppress(InputError):  # damage is named where the values are needed
+                table = read_table(self._verified(self.file("params")))
+                chi2 = table.numbers("chi2")
+                if (fitted := np.isfinite(chi2)).any():
+                    quality["median_chi2"] = round(float(np.median(chi2[fitted])), 4)
+                    noise = np.array(table.text("flag"))[fitted] == "noise"
+                    quality["noise_share"] = round(float(noise.mean()), 4)
+        return quality
 
 
 def _looks_whole(path: Path, size: int) -> bool:
@@ -287,6 +304,13 @@ def update_quality_table(
         write_table(path, columns)
         about = {"Description": "One row per run found.", "Checksum": checksum(path)}
         write_json(sidecar_of(path), about | describe(columns))
+
+
+def read_quality_table(output_dir: Path) -> list[dict[str, Any]]:
+    """The rows of ``group/qc.tsv``, as text; or the records' own, if it is damaged or older."""
+    header = list(Record(output_dir, {"sub": ""}, atlas="").quality_row())
+    with exclusive(output_dir, "quality"):
+        return _earlier_rows(output_dir, output_dir / "group" / "qc.tsv", header)
 
 
 def _earlier_rows(output_dir: Path, path: Path, header: list[str]) -> list[dict[str, Any]]:

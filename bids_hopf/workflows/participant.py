@@ -31,7 +31,7 @@ from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workfl
 from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRun
 
 # A node costs about as much as a table does, so each gets a few seconds of work.
-_MOST_TABLES_PER_NODE, _MOST_REPORTS_PER_NODE = 16, 4
+_MOST_TABLES_PER_NODE, _MOST_REPORTS_PER_NODE = 16, 32
 _MEMORY_GB = 0.6  # twice the peak for a 2 mm image, which is streamed
 Item = TypeVar("Item")
 

@@ -25,5 +25,17 @@ COLUMNS: dict[str, tuple[str, str | None]] = {
     "degrees_of_freedom": ("Kept frames minus regressors.", None),
     "n_regions": ("Regions with a usable series.", None),
     "mean_coverage": ("Mean coverage of the regions.", None),
+    "n_dummy": ("Frames censored at the start, as not yet steady.", None),
+    "mask_dice": ("Raw input: overlap of the scan's brain with the registered template's.", None),
+    "anatomy_correlation": (
+        "Raw input: correlation of the scan's inner contrast with the registered template's.",
+        None,
+    ),
+    "brain_volume": ("Raw input: the whole brain's volume, from the affine registration.", "mL"),
     "source": ("The input file.", None),
+    "median_chi2": ("Median misfit of the fitted regions; near 1 when the model holds.", None),
+    "noise_share": ("Share of the fitted regions that cannot be told from white noise.", None),
+    "fd_thresh": ("The displacement above which a frame was censored.", "mm"),
+    "min_coverage": ("The coverage that a region needed.", None),
+    "min_time": ("The kept time that a run needed.", "s"),
 }
