@@ -1,4 +1,4 @@
-"""Methods text, from the settings that were really used."""
+"""Methods text, made from the records and summaries of what was done."""
 
 import re
 from collections.abc import Sequence
@@ -8,17 +8,26 @@ from pkgutil import iter_modules
 
 from bids_hopf.basics.files import exclusive, write_text
 from bids_hopf.reports.methods.runs import describe_runs
+from bids_hopf.reports.methods.selection import describe_selection
 from bids_hopf.store.layout import SUMMARY
 from bids_hopf.store.records import Record
 from bids_hopf.store.summaries.common import Summary
 
-# The module of this package whose ``describe`` takes that analysis's summary.
+# The module of this package whose ``describe`` gives the sentences for that analysis's summary.
 _MODULES = {"normative": "normative", "compare": "compare", "decode": "decoding"}
+_MARKUP = re.compile(r"[\\`*<>\[\]&~$]|\b_|_\b")  # an underscore inside a word is no markup
+_BREAKS_AND_CONTROLS = re.compile(r"[\s\x00-\x1f\x7f-\x9f]+")
 
 
 def describe_analysis(summary: Summary) -> str:
-    module = import_module(f"{__name__}.{_MODULES[summary.header.analysis]}")
-    return str(module.describe(summary))
+    """One paragraph, to follow the summary's own ``participant_methods``."""
+    header = summary.header
+    module = import_module(f"{__name__}.{_MODULES[header.analysis]}")
+    software = (
+        f"The analysis was run with bids-hopf {header.software_version} and the random seed "
+        f"{header.settings['random_seed']}."
+    )
+    return " ".join([*describe_selection(summary), *module.describe(summary), software])
 
 
 def references(paragraphs: Sequence[str]) -> list[str]:
@@ -31,18 +40,26 @@ def references(paragraphs: Sequence[str]) -> list[str]:
 
 def write_citation(output_dir: Path, records: Sequence[Record]) -> None:
     """``logs/CITATION.md``, for these runs and for every finished group analysis."""
-    parts = {"Participant level": describe_runs(output_dir, records)}
-    if not parts["Participant level"]:
+    latest = describe_runs(output_dir, records)
+    if not latest:
         return
+    parts = {"Participant level, for the runs of the latest call": latest}
     with exclusive(output_dir, "citation", output_dir / "logs"):
         for path in sorted(output_dir.glob(f"group/*/{SUMMARY}")):
             if summary := Summary.read(path):
-                parts[f"Group level: {path.parent.name}"] = [describe_analysis(summary)]
+                own = summary.header.participant_methods
+                paragraphs = ["The runs were those above."] if own == latest else own
+                parts[f"Group level: {path.parent.name}"] = [
+                    *paragraphs,
+                    describe_analysis(summary),
+                ]
         parts["References"] = references([text for part in parts.values() for text in part])
         blocks = ["# Methods"]
         for title, paragraphs in parts.items():
-            blocks += [
-                f"## {title}",
-                *(re.sub(r"([\\`*<>\[\]])", r"\\\1", text) for text in paragraphs),
-            ]
+            blocks += [f"## {_as_text(title)}", *map(_as_text, paragraphs)]
         write_text(output_dir / "logs" / "CITATION.md", "\n\n".join(blocks) + "\n")
+
+
+def _as_text(text: str) -> str:
+    """Users' labels must not become Markdown."""
+    return _MARKUP.sub(r"\\\g<0>", _BREAKS_AND_CONTROLS.sub(" ", text))

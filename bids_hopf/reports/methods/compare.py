@@ -1,17 +1,14 @@
 """How stored measures were compared."""
 
+from collections.abc import Iterator
+
 from bids_hopf.measures.measure import unchanged
 from bids_hopf.measures.registry import MEASURES
-from bids_hopf.reports.methods.tests import describe_corrections, describe_engine, listed
+from bids_hopf.reports.methods.phrases import covariates_in_words, measures_in_words
+from bids_hopf.reports.methods.tests import corrections, describe_engine
 from bids_hopf.store.summaries.common import Summary
 from bids_hopf.store.summaries.tests import CompareSummary, FactorSummary
 
-REFERENCES = {
-    "Zalesky et al. 2010": (
-        "Zalesky A, Fornito A, Bullmore ET (2010). Network-based statistic: identifying "
-        "differences in brain networks. NeuroImage. doi:10.1016/j.neuroimage.2010.06.041."
-    ),
-}
 _EFFECTS = {
     "cohens_d": "Cohen's d, over the residual SD",
     "paired_d": "the mean of the people's own effects over their residual SD",
@@ -40,39 +37,41 @@ def adjusted_for(summary: CompareSummary) -> list[str]:
         "session": summary.adjusted_for_session,
         "the logarithm of usable time": summary.adjusted_for_time,
     }
-    return [*summary.covariates, *(name for name, used in optional.items() if used)]
+    named = covariates_in_words(summary.covariates)
+    return [*named, *(name for name, used in optional.items() if used)]
 
 
-def describe(stored: Summary) -> str:
+def describe(stored: Summary) -> Iterator[str]:
     summary = stored.details(CompareSummary)
-    measures = [MEASURES[name] for name in summary.measures]
-    text = f"{describe_question(summary)} This was done for {listed(summary.measures)}. "
-    if transformed := [measure.name for measure in measures if measure.transform is not unchanged]:
-        text += f"Values of {listed(transformed)} were first transformed to an even spread. "
-    text += "A session's runs were averaged by usable time. " + _repeats(summary)
+    yield describe_question(summary)
+    yield f"This was done for {measures_in_words(summary.measures)}."
+    if uneven := [name for name in summary.measures if MEASURES[name].transform is not unchanged]:
+        yield f"Values of {measures_in_words(uneven)} were first transformed to an even spread."
+    yield "A session's runs were averaged by usable time."
+    within = any(factor.within for factor in summary.factors)
+    if within:
+        yield (
+            "Each participant's scans were compared within one task, and within one session where "
+            "the design allowed, and the differences were pooled."
+        )
+    elif len(summary.sessions) > 1 or len(summary.tasks) > 1:
+        yield "A participant's sessions and tasks were averaged."
+    terms, between = adjusted_for(summary), summary.effect_type != "paired_d"
+    yield from describe_engine(terms, summary.permutations, between, sites=summary.sites > 1)
+    if terms and within:
+        yield "A covariate that varied within participants entered by its own difference."
+    yield f"Effect sizes are {_EFFECTS[summary.effect_type]}."
+    yield from _corrections(summary)
 
-    terms = adjusted_for(summary)
-    between = summary.effect_type != "paired_d"
-    text += describe_engine(terms, summary.permutations, between, sites=summary.sites > 1)
-    if terms and any(factor.within for factor in summary.factors):
-        text += "A covariate that varied within participants entered by its own difference. "
-    text += f"Effect sizes are {_EFFECTS[summary.effect_type]}. "
-    text += "Within each measure, and for networks, regions and edges apart, "
-    text += describe_corrections(summary.permutations)
-    if summary.permutations and any(measure.axis == "edge" for measure in measures):
-        text += (
+
+def _corrections(summary: CompareSummary) -> Iterator[str]:
+    has_edges = any(MEASURES[name].axis == "edge" for name in summary.measures)
+    levels = "sets of regions, single regions and edges" if has_edges else "sets and single regions"
+    yield f"Within each measure, and for {levels} apart, {corrections(summary.permutations)}"
+    if len(summary.measures) > 1:
+        yield "There was no correction across measures."
+    if summary.permutations and has_edges:
+        yield (
             f"Edges with |t| over {summary.edge_threshold:g} were joined into components, which "
             "were tested by their number of edges (Zalesky et al. 2010)."
         )
-    return text.strip()
-
-
-def _repeats(summary: CompareSummary) -> str:
-    if any(factor.within for factor in summary.factors):
-        return (
-            "Each participant's scans were compared within one task, and within one session where "
-            "the design allowed, and the differences were pooled. "
-        )
-    if len(summary.sessions) > 1 or len(summary.tasks) > 1:
-        return "A participant's sessions and tasks were averaged. "
-    return ""

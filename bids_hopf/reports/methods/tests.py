@@ -1,96 +1,116 @@
 """How the group tests were made."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from bids_hopf.reports.methods.phrases import covariates_in_words, listed
+from bids_hopf.store.summaries.common import Summary
 from bids_hopf.store.summaries.normative import NormativeSummary
+from bids_hopf.store.summaries.tests import TestsSummary
 
-REFERENCES = {
-    "Freedman and Lane 1983": (
-        "Freedman D, Lane D (1983). A nonstochastic interpretation of reported significance "
-        "levels. J Bus Econ Stat 1:292-298."
-    ),
-}
+_CHECKS = {"false_positive_rate", "overfitting"}  # of the model, which compare no groups
 
 
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
-
-
-def describe_engine(terms: Sequence[str], permutations: int, between: bool, sites: bool) -> str:
+def describe_engine(
+    terms: Sequence[str], permutations: int, between: bool, sites: bool
+) -> Iterator[str]:
     """``between`` says whether any test compared different people."""
-    adjusted = f", adjusted for {listed(terms)}" if terms else ""
-    text = (
-        f"Tests were two-sided, in linear models with one value per participant{adjusted}. "
-        "Standard errors allowed for unequal variances (HC2). "
-    )
+    adjusted = f"adjusted for {listed(terms)}" if terms else "without covariates"
+    yield f"Tests were two-sided, in linear models with one value per participant, {adjusted}."
+    yield "Standard errors allowed for unequal variances (HC2)."
     if not permutations:
-        return text + (
+        yield (
             "P-values and 95% intervals came from Student's t with Satterthwaite's degrees of "
-            "freedom. "
+            "freedom."
         )
-    text += (
-        f"P-values and 95% intervals came from {permutations} random sign flips of the residuals "
-        "of the model without the effect (Freedman and Lane 1983)"
+        return
+    yield (
+        f"P-values and 95% intervals came from {permutations:,} random sign flips of the residuals "
+        "of the model without the effect (Freedman and Lane 1983)."
     )
-    if not between:
-        return text + ". "
-    where = " within site" if sites else ""
-    return text + (
-        f" and, for tests between people, from as many permutations{where}; the larger p-value is "
-        "reported. "
-    )
+    if between:
+        yield (
+            f"Tests between participants also had as many permutations{' within site' * sites}, "
+            "and the larger p-value is reported."
+        )
 
 
-def describe_corrections(permutations: int) -> str:
+def corrections(permutations: int) -> str:
     """To follow "Over regions, "."""
     family_wise = "by the maximum statistic" if permutations else "by Holm's method"
     return (
-        f"the family-wise error was controlled {family_wise}, and the false discovery rate after "
-        "Benjamini and Hochberg 1995. "
+        f"the family-wise error was controlled {family_wise}, and the false discovery rate as in "
+        "Benjamini and Hochberg 1995."
     )
 
 
-def describe_tests(summary: NormativeSummary) -> str:
+def describe_tests(stored: Summary) -> Iterator[str]:
     """The end of the normative analysis's methods."""
-    tests, text = summary.tests, ""
+    summary = stored.details(NormativeSummary)
     if trial := summary.trial:
-        text += (
+        yield (
             f"The change from {trial.pre} to {trial.post} was compared between the arms "
-            f"{trial.active} and {trial.comparator}. "
+            f"{trial.active} and {trial.comparator} of {stored.header.settings['arm_column']}."
         )
-    if tests is None:
-        return text + _tests_of_first_releases(summary.permutations)
-    if set(tests.analyses) - {"false_positive_rate", "overfitting"}:
-        terms = list(summary.covariates)
-        if tests.sites:
-            terms.append("site")
-        if tests.adjusted_for_time:
-            terms.append("the logarithm of usable time, where it differed and could be fitted")
-        text += describe_engine(terms, summary.permutations, between=True, sites=tests.sites)
-        text += (
-            "Differences are given as Cohen's d, over the residual SD. The false discovery rate "
-            "was controlled across the scales of each analysis (Benjamini and Hochberg 1995). "
-        )
+    if summary.tests is None:
+        yield _tests_of_first_releases(summary.permutations)
+        return
+    if set(summary.tests.analyses) - _CHECKS:
+        yield from _group_tests(summary, summary.tests)
+    yield from _further_tests(stored, summary.tests)
+    yield from _tests_of_change(summary.tests, in_trial=trial is not None)
+
+
+def _group_tests(summary: NormativeSummary, tests: TestsSummary) -> Iterator[str]:
+    if "separation" in tests.analyses:
+        yield "Each group's scores were compared with the controls', in one session per person."
+    terms = covariates_in_words(summary.covariates)
+    if tests.sites:
+        terms.append("site")
+    if tests.adjusted_for_time:
+        terms.append("the logarithm of usable time, where it differed and could be fitted")
+    yield from describe_engine(terms, summary.permutations, between=True, sites=tests.sites)
+    yield (
+        "Differences are given as Cohen's d, over the residual SD. The false discovery rate was "
+        "controlled across the sets of regions in each kind of test (Benjamini and Hochberg 1995)."
+    )
     if tests.regional:
-        text += f"Over the regions of each measure, {describe_corrections(summary.permutations)}"
+        yield f"Over the regions of each measure, {corrections(summary.permutations)}"
+
+
+def _further_tests(stored: Summary, tests: TestsSummary) -> Iterator[str]:
+    settings = stored.header.settings
+    if any(name.endswith("_without_outliers") for name in tests.analyses):
+        yield "The main tests were repeated without the participants whose scores were outliers."
+    if settings["circuit"]:
+        yield f"The circuit was the set of regions in {settings['circuit']}."
+    if "enrichment" in tests.analyses:
+        yield (
+            "Whether the circuit's regions were over-represented among the most deviant was tested "
+            "one-sided, by shuffling participants."
+        )
     if "association" in tests.analyses:
-        text += "Associations are partial rank correlations, also adjusted for group. "
-    if "change" in tests.analyses or trial:
-        text += (
+        yield (
+            f"Associations with {listed(settings['associate'])} are partial rank correlations, "
+            "also adjusted for group."
+        )
+
+
+def _tests_of_change(tests: TestsSummary, in_trial: bool) -> Iterator[str]:
+    if "change" in tests.analyses or in_trial:
+        yield (
             "Change was tested on each person's difference between two sessions. There, motion "
             "and usable time entered by their own change, and other traits of the person only "
-            "between arms and if they were named as covariates. "
+            "between arms and if they were named as covariates."
         )
     if tests.individual_change:
-        text += (
+        yield (
             "Each person's change in score was judged by the prediction interval of the other "
             "controls' retest, allowing for regression to the mean of the person's group."
         )
-    return text.strip()
 
 
 def _tests_of_first_releases(permutations: int) -> str:
-    test = f"{permutations} permutations of Welch's t" if permutations else "Welch's t-test"
+    test = f"{permutations:,} permutations of Welch's t" if permutations else "Welch's t-test"
     return (
         f"Differences were tested with {test}, two-sided, with the participant as the unit. "
         "Effects are Cohen's d with 95% bootstrap intervals. Both were widened where the groups "
