@@ -23,6 +23,7 @@ from studies import (
 )
 from test_inputs.test_readers import PLAIN, WRITERS
 
+from bids_hopf import __version__
 from bids_hopf.reports.methods import describe_analysis, describe_runs, references, write_citation
 from bids_hopf.settings import SECTIONS, Extraction
 from bids_hopf.settings.options import flag
@@ -295,10 +296,12 @@ def test_the_regions_and_frames_are_those_that_were_usable(study):
         series, table = some_series(), confounds()
         series[:, :flat] = 0
         table.loc[10 : 9 + moved, "framewise_displacement"] = 1
+        table["non_steady_state_outlier00"] = np.eye(120)[0]
         study.add(f"sub-{person}_task-rest", series, table)
     study.add("sub-03_task-rest", some_series(frames=40))
     text = text_of(study)
-    assert "2 runs of 2 participants" in text and "2 to 6 were censored (median 4)" in text
+    assert "2 runs of 2 participants" in text and "3 to 7 censored (median 5)" in text
+    assert "not in steady state were censored" in text and "accounted for 1 of those" in text
     assert "Of the 8 regions, 5 to 7 were usable" in text and "(Blocks)" in text
 
 
@@ -319,7 +322,22 @@ def test_each_kind_of_input_is_named_and_cited(study, kind, words, cited):
     authors = re.findall("Esteban|Desrosiers", " ".join(references(text)))
     assert authors == [cited] * bool(cited)
     record.options = {}  # as release 0.1 left it
-    assert describe_runs(study.out, [record]) == text
+    assert describe_runs(study.out, [record])[0] == text[0].replace(__version__, "0.1")
+
+
+@pytest.mark.parametrize(
+    ("kind", "tool", "words"),
+    [
+        ("fmriprep", "fMRIPrep", "preprocessed with fMRIPrep 1.2 (Esteban et al. 2019)."),
+        ("fmriprep", "NiBabies", "preprocessed with NiBabies 1.2."),
+        ("timeseries", "XCP-D", "written by XCP-D 1.2 (Mehta et al. 2024)."),
+    ],
+)
+def test_the_tool_that_made_the_input_is_named(study, kind, tool, words):
+    WRITERS[kind](study, "sub-01_task-rest")
+    description = {"DatasetType": "derivative", "GeneratedBy": [{"Name": tool, "Version": "1.2"}]}
+    (study.root / "dataset_description.json").write_text(json.dumps(description))
+    assert words in text_of(study, "--tr", 2)
 
 
 def test_surface_input_has_no_voxels(study):

@@ -17,11 +17,8 @@ from bids_hopf.store.records import Record
 
 @dataclass(frozen=True)
 class Processed:
-    """``dataset_version`` of bids-hopf stands in where an early record names none."""
-
     record: Record
     atlas: Atlas
-    dataset_version: str
 
     @property
     def method(self) -> Method:
@@ -29,7 +26,8 @@ class Processed:
 
     @property
     def version(self) -> str:
-        return str(self.record.options.get("version", self.dataset_version))
+        """Only records of release 0.1 do not state it."""
+        return str(self.record.options.get("version", "0.1"))
 
     @property
     def from_image(self) -> bool:
@@ -56,9 +54,6 @@ class Processed:
     @cached_property
     def settings(self) -> Mapping[str, Any]:
         """Of the extraction, by option."""
-        return self.record.options if "min_time" in self.record.options else self._early_settings()
-
-    def _early_settings(self) -> Mapping[str, Any]:
         return dict(self._sidecar("series")["Settings"])
 
     @cached_property

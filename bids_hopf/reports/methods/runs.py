@@ -10,7 +10,6 @@ from bids_hopf.reports.methods.phrases import counted, spanned
 from bids_hopf.reports.methods.processed import Processed
 from bids_hopf.reports.methods.series import describe_cleaning, describe_origin
 from bids_hopf.store.layout import read_atlas
-from bids_hopf.store.ownership import stored_description
 from bids_hopf.store.records import Record
 
 # Each gives the sentences of one paragraph. They hold no number that varies from run to run.
@@ -20,13 +19,10 @@ _TOPICS = (describe_origin, describe_cleaning, describe_estimates, describe_netw
 def describe_runs(output_dir: Path, records: Iterable[Record]) -> list[str]:
     """The paragraphs for those of the runs that were included."""
     included = [record for record in records if record.status == "included"]
-    if not included:
-        return []
-    version = stored_description(output_dir).get("GeneratedBy", [{}])[0].get("Version", "")
     paragraphs: list[str] = []
     for name in sorted({record.atlas for record in included}):
         atlas = read_atlas(output_dir, name)
-        runs = [Processed(record, atlas, version) for record in included if record.atlas == name]
+        runs = [Processed(record, atlas) for record in included if record.atlas == name]
         paragraphs += _imported([run for run in runs if not run.record.has("series")])
         paragraphs += _processed([run for run in runs if run.record.has("series")])
     return list(dict.fromkeys(paragraphs))
@@ -59,8 +55,10 @@ def _outcome(runs: Sequence[Processed]) -> Iterator[str]:
     yield (
         f"A run had {spanned([quality['n_frames'] for quality in qualities])} frames at a "
         f"repetition time of {spanned([round(quality['tr'], 3) for quality in qualities])} s, "
-        f"of which {spanned(censored)} were censored{usual}."
+        f"with {spanned(censored)} censored{usual}."
     )
+    if any(dummies := [quality.get("n_dummy", 0) for quality in qualities]):
+        yield f"Dummy frames accounted for {spanned(dummies)} of those."
     yield _usable_regions(runs)
 
 
