@@ -7,6 +7,9 @@ MAX_FRAMES = 20_000
 MAX_VOXELS = 64_000_000
 MAX_TABLE_BYTES = 256 * 2**20
 TR_RANGE_S = (0.05, 10.0)
+# What the registration of a raw run must show. docs/preprocessing.md gives the reasons.
+MIN_MASK_DICE, MIN_ANATOMY_CORRELATION = 0.9, 0.3
+BRAIN_VOLUME_RANGE_ML = (800.0, 2400.0)
 DEFAULT_PERMUTATIONS, DEFAULT_RETRAININGS = 10_000, 99
 
 
