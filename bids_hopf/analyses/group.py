@@ -2,16 +2,19 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 
 from bids_hopf import __version__
+from bids_hopf.analyses.run_checks import analysed_runs
 from bids_hopf.basics.progress import LOGGER, log_to_folder
 from bids_hopf.basics.tables import column_key
 from bids_hopf.cohort.assembly import assemble
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.stored_options import CHECKED, require_as_processed
 from bids_hopf.errors import InputError
+from bids_hopf.reports import addresses, site
 from bids_hopf.reports.methods import describe_runs, write_citation
 from bids_hopf.settings import Call
 from bids_hopf.settings.options import flag
@@ -78,12 +81,15 @@ def run_group_level(call: Call) -> int:
         _analyse(call, place.name)
     if call.execution.dry_run:
         return 0
-    if not call.execution.no_reports:
+    if call.execution.no_reports:
+        site.refresh(call.output_dir)
+    else:
         from bids_hopf.reports.group import write_group_report
 
         finished = FinishedResults(call.output_dir, place.name)
         analysis = ANALYSES[finished.summary.header.analysis]
         write_group_report(finished, analysis.title, resolve_name(analysis.report))
+        LOGGER.info(f"To read the reports, open {call.output_dir / addresses.INDEX}")
     LOGGER.info(f"Results are in {place.folder}")
     return 0
 
@@ -94,7 +100,14 @@ def _analyse(call: Call, name: str) -> None:
     if not call.execution.dry_run:
         (call.output_dir / "logs").mkdir(exist_ok=True)
         log_to_folder(call.output_dir / "logs", "group")
-    results = GroupResults(call.output_dir, name, header=_header(call, cohort), notes=cohort.notes)
+    results = GroupResults(
+        call.output_dir,
+        name,
+        header=_header(call, cohort),
+        notes=cohort.notes,
+        runs=analysed_runs(cohort),
+        before_replacing=partial(site.refresh, call.output_dir),
+    )
     resolve_name(analysis.run)(call, cohort, results)
     if not call.execution.dry_run:
         write_citation(call.output_dir, cohort.records)

@@ -8,9 +8,9 @@ import os
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from bids_hopf.errors import InputError
 
@@ -18,6 +18,7 @@ LOCK_FILE = "logs/jobs.lock"
 _UNFINISHED: set[Path] = set()
 # Temporary names carry the lock they were made under, so its next holder can remove them.
 _HELD = [0]
+_LOCK_FILES: dict[Path, BinaryIO] = {}
 _WHOLE_DIGEST_BYTES = 16 * 2**20  # a larger file is known by its two ends
 _END_BYTES = 4096
 _BLOCK_BYTES = 2**20
@@ -140,25 +141,37 @@ def require_version(stored: Mapping[str, Any], version: int, path: Path) -> None
 def exclusive(output_dir: Path, name: str, *folders: Path) -> Iterator[None]:
     """Be the only job working on ``name``, and clear what a killed one left in ``folders``.
 
-    Do not nest: POSIX drops all of a process's locks on a file when any is closed.
+    Locks may nest, in this order only: a group analysis's, the site's, the quality table's.
     """
     place = zlib.crc32(name.encode()) >> 1
-    lock_file = output_dir / LOCK_FILE
-    lock_file.parent.mkdir(parents=True, exist_ok=True)
-    with lock_file.open("ab") as handle:
+    with _lock_file(output_dir / LOCK_FILE) as handle, ExitStack() as on_exit:
         try:
             fcntl.lockf(handle, fcntl.LOCK_EX, 1, place)
         except OSError:
             pass  # Some cluster file systems have no locks. Renames are atomic all the same.
         else:
+            on_exit.callback(fcntl.lockf, handle, fcntl.LOCK_UN, 1, place)
             for folder in folders:
                 for leftover in folder.glob(f".{place}.*.partial"):
                     leftover.unlink(missing_ok=True)
         _HELD.append(place)
+        on_exit.callback(_HELD.pop)
+        yield
+
+
+@contextmanager
+def _lock_file(path: Path) -> Iterator[BinaryIO]:
+    """Nested locks share a handle: POSIX drops all of a process's locks when any is closed."""
+    if path in _LOCK_FILES:
+        yield _LOCK_FILES[path]
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("ab") as handle:
+        _LOCK_FILES[path] = handle
         try:
-            yield
+            yield handle
         finally:
-            _HELD.pop()
+            del _LOCK_FILES[path]
 
 
 def fingerprint(*parts: Any) -> str:

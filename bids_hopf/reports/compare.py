@@ -10,7 +10,8 @@ from bids_hopf.errors import some
 from bids_hopf.measures.measure import Measure
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports import compare_figures as figures
-from bids_hopf.reports.drawing import Brain, Gallery
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import Gallery
 from bids_hopf.reports.methods.compare import adjusted_for, describe_question
 from bids_hopf.reports.page import Listing, Picture, Section, interval
 from bids_hopf.reports.wording import Wording, symbol_of, verdict
@@ -145,7 +146,7 @@ class _MeasureReport:
         edges = " A region's value is the mean of its edges." if self.measure.axis == "edge" else ""
         yield self.gallery.add(
             f"{self.measure.name}_regions",
-            self.brain.figure(maps, signed=True),
+            self.brain.svg(maps, signed=True),
             f"The effect in each region.{edges} {self.brain.how}",
         )
         yield from self._strongest("regions", {"name": "Region", "network": "Network"})

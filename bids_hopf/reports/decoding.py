@@ -8,7 +8,8 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels, short
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Gallery, panels, short
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.statistics.classification import balanced_accuracy
 from bids_hopf.store.group_results import FinishedResults
@@ -208,7 +209,7 @@ def _saliency(table: pd.DataFrame, metrics: Metrics, brain: Brain, gallery: Gall
     top = table.nsmallest(_TOP_REGIONS, "rank")[
         ["rank", "name", "network", "saliency", "saliency_sd"]
     ]
-    figure = brain.figure(
+    figure = brain.svg(
         {"Saliency (logits)" if metrics["classes"] else "Saliency": table.saliency.to_numpy()},
         signed=True,
     )

@@ -5,6 +5,7 @@ import html
 import posixpath
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from urllib.parse import quote
@@ -21,6 +22,9 @@ from bids_hopf.reports.page import Anchor, Cell, Heading, Link, Listing, Page, P
 
 # A participant's label, unless it is part of a path.
 _PERSON = re.compile(r"(?<![\w/-])sub-(?:[^\W_]|[+-])*[^\W_]")
+_HEADLINE = re.compile(r'<h1>(.*?)</h1>.*?<div class="finding"><p>(.*?)</p>', re.DOTALL)
+_OUR_START = "<!doctype html>\n<!-- Written by bids-hopf. -->"  # as in page.html
+_START_LENGTH = 2**16
 _LONGEST_WORD = 24  # characters; a table breaks longer ones. page.css has the same number
 _CELL_PADDING = 2  # in characters
 
@@ -39,6 +43,33 @@ def write_page(
         version=__version__,
     )
     write_text(output_dir / address, visible(content))
+
+
+@dataclass(frozen=True)
+class Headline:
+    title: str
+    finding: str
+
+
+def read_headline(path: Path) -> Headline | None:
+    """Of a page from any release. None if it is absent or its start is damaged."""
+    found = _HEADLINE.search(_start_of(path)) if path.is_file() else None
+    if not found:
+        return None
+    return Headline(title=Markup(found[1]).striptags(), finding=Markup(found[2]).striptags())
+
+
+def is_our_page(path: Path) -> bool:
+    """Whether we wrote it, even if a crash has since emptied it or cut it short."""
+    if not path.is_file():
+        return False
+    start = _start_of(path).strip("\0")
+    return _OUR_START.startswith(start[: len(_OUR_START)])
+
+
+def _start_of(path: Path) -> str:
+    with path.open(encoding="utf-8", errors="replace") as file:
+        return file.read(_START_LENGTH)
 
 
 @cache
@@ -94,8 +125,9 @@ class _Writer:
         if isinstance(cell, Link):
             return f'<a href="{self.href(cell.target)}">{html.escape(cell.text)}</a>'
         if isinstance(cell, Anchor):
-            name = html.escape(cell.name)
-            return f'<span class="anchor" id="{name}">{self._html(cell.content)}</span>'
+            name, content = html.escape(cell.name), cell.content
+            inner = html.escape(content) if isinstance(content, str) else self._html(content)
+            return f'<span class="anchor" id="{name}">{inner}</span>'
         return "".join(map(self._html, cell))
 
     def _person(self, found: re.Match[str]) -> str:

@@ -1,104 +1,115 @@
 """The coupled model in a participant's report."""
 
-import numpy as np
-from matplotlib.figure import Figure
+from collections.abc import Iterator, Mapping
 
-from bids_hopf.basics.arrays import Array
+import numpy as np
+
 from bids_hopf.basics.files import read_json
 from bids_hopf.basics.regions import Regions
 from bids_hopf.measures import hopf, network
-from bids_hopf.reports import drawing
-from bids_hopf.reports.drawing import BLUE, GREY, Brain, Gallery, panels
-from bids_hopf.reports.page import Picture, interval, shown
+from bids_hopf.reports import charts, svg
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.brain.colours import Scale
+from bids_hopf.reports.charts import Panel, span_of
+from bids_hopf.reports.drawing import BLUE, GREY, Gallery
+from bids_hopf.reports.page import Heading, Part, interval
 from bids_hopf.store.layout import sidecar_of
 from bids_hopf.store.records import Record
 
-_COLOUR_QUANTILE = 0.99  # a few weights are far stronger than the rest
 _HELD_OUT_BARS = {
-    "CoupledCorrelation": "Coupled",
-    "UncoupledCorrelation": "Uncoupled",
-    "ConnectomeCorrelation": "Connectome",
+    "CoupledCorrelation": "With coupling",
+    "UncoupledCorrelation": "Without",
+    "ConnectomeCorrelation": "Connectome alone",
 }
+HeldOut = Mapping[str, float | None]
 
 
-def network_pictures(record: Record, brain: Brain, gallery: Gallery) -> list[Picture | None]:
-    """Nothing if the run has no coupled model, or no estimates from it."""
-    if not record.has(network.A.name) or np.isnan(record.values(network.COUPLING)):
-        return []
+def coupled_model_parts(record: Record, brain: Brain, gallery: Gallery) -> Iterator[Part | None]:
+    """Nothing if the run has no coupled model."""
+    if not record.has(network.A.name):
+        return
+    yield Heading("The coupled model")
+    if np.isnan(record.values(network.COUPLING)):
+        yield "It could not be fitted to this run."
+        return
     about = read_json(sidecar_of(record.file(network.A.name)))
-    maps = {measure.title: record.values(measure) for measure in (network.A, network.INFLUENCE)}
-    coupling = interval(about[network.COUPLING.key], *about["GlobalCouplingInterval"])
-    caption = (
-        f"The coupled model: G = {coupling} per s. Left: fitted alone, a region seems more damped "
-        "the more it is coupled; on the line the two agree. "
-    )
+    low, high = about["GlobalCouplingInterval"]
+    text = f"The global coupling is G = {about[network.COUPLING.key]:.2f} per second"
+    text += "." if low is None else f" (95% interval {low:.2f} to {high:.2f})."
     if about["InputBand"]:
-        caption += (
-            "The input was filtered: compare G and a only between scans filtered alike, and do "
-            "not rely on their intervals. "
+        text += (
+            " The input was filtered, so compare G and damping only between scans that were "
+            "filtered alike, and do not rely on their intervals."
         )
-    if held_out := about["HeldOut"]:
+    held_out = about["HeldOut"]
+    yield f"{text} {_whether_coupling_helps(held_out)}"
+    caption = (
+        "A region that is fitted alone seems more damped the more it is coupled. On the line, the "
+        "two fits agree."
+    )
+    if held_out:
         caption += (
-            "Right: how well a model of the run's first half predicts the correlations of the "
-            "second. Coupling changes the log likelihood there by "
-            f"{shown(held_out['LikelihoodGain'])} for each region and coefficient; above 0 it "
-            "helps."
+            " Right: how well each model of the run's first half predicts the correlations "
+            "between regions in the second."
         )
-    else:
-        caption += "The halves of the run could not be fitted, so there is no held-out check."
-    pictures = [
-        gallery.add("network", _fit_figure(record, held_out), caption),
-        gallery.add(
-            "networkmaps",
-            brain.figure(maps),
-            f"Each region's own a, and how strongly the others answer a kick to it. {brain.how}",
-        ),
-    ]
+    yield gallery.add("network", _fit_figure(record, held_out), caption)
+    maps = {measure.title: record.values(measure) for measure in (network.A, network.INFLUENCE)}
+    yield gallery.add(
+        "networkmaps",
+        brain.svg(maps),
+        "Each region's own damping, and its influence: how strongly the others answer a kick to "
+        f"it. {brain.how}",
+    )
     if record.has(network.EFFECTIVE.name):
-        caption = (
-            "A row is a target. Direction is a weight less its reverse. It assumes that every "
-            "region's blood flow lags its activity equally: a region that responds a second sooner "
-            "will seem to drive the others."
+        yield gallery.add(
+            "effective",
+            _weights(record, brain.atlas.regions),
+            "How strongly each column's region pulls on each row's: as the connectome gives it, as "
+            "fitted link by link, and as each fitted weight less its reverse. Direction assumes "
+            "that every region's blood flow lags its activity equally: a region that responds a "
+            "second sooner will seem to drive the others.",
         )
-        pictures.append(gallery.add("effective", _weights(record, brain.atlas.regions), caption))
-    return pictures
 
 
-def _fit_figure(record: Record, held_out: dict[str, float | None] | None) -> Figure:
-    figure, (left, right) = panels(2, 2.6, width_ratios=[1.4, 1])
-    left.plot(record.values(hopf.A), record.values(network.A), "o", color=BLUE, markersize=3)
-    middle = np.nanmedian(record.values(hopf.A))
-    left.axline((middle, middle), slope=1, color=GREY, linewidth=0.8)
-    left.set(xlabel="a, fitted alone (1/s)", ylabel=network.A.title)
+def _whether_coupling_helps(held_out: HeldOut | None) -> str:
+    if not held_out or (gain := held_out["LikelihoodGain"]) is None:
+        return (
+            "The halves of the run could not be fitted, so nothing checks whether coupling helps."
+        )
+    return (
+        f"Coupling {'helps' if gain > 0 else 'does not help'} to explain this run: fitted to the "
+        f"first half, the model predicts the second {'better' if gain > 0 else 'no better'} with "
+        f"it than without. The log likelihood changes by {gain:+.2g} for each value predicted."
+    )
+
+
+def _fit_figure(record: Record, held_out: HeldOut | None) -> bytes:
+    row = Panel(left=100, top=16, width=svg.WIDTH - 130, height=280)
+    left, right = row.columns(2, gap=130)
+    alone, coupled = record.values(hopf.A), record.values(network.A)
+    both = span_of([*alone, *coupled])
+    left = left.showing(x=both, y=both)
+    parts = [left.line(both, both, GREY), left.points(alone, coupled, BLUE)]
+    parts += [left.x_axis("a, fitted alone (1/s)"), left.y_axis("a, with coupling (1/s)")]
     if held_out:
         heights = np.array([held_out[key] for key in _HELD_OUT_BARS], dtype=float)
-        values = [interval(height, None, None) for height in heights]
-        labels = map("\n".join, zip(_HELD_OUT_BARS.values(), values, strict=True))
-        right.bar(list(labels), np.nan_to_num(heights), color=[BLUE, GREY, GREY])
-        right.set_ylabel("r with held-out correlations")
-    else:
-        right.set_axis_off()
-    return figure
+        right = right.showing(x=(0, len(heights)), y=span_of([0, *heights]))
+        parts += [right.level(0, svg.INK), right.y_axis("r with the second half")]
+        for place, (name, height) in enumerate(zip(_HELD_OUT_BARS.values(), heights, strict=True)):
+            parts.append(right.steps((place + 0.2, place + 0.8), [height], GREY if place else BLUE))
+            x = float(right.across(place + 0.5))
+            parts.append(svg.text(x, right.bottom + 24, name, "middle"))
+            parts.append(svg.text(x, right.bottom + 48, interval(height, None, None), "middle"))
+    return svg.document(parts, row.bottom + 60)
 
 
-def _weights(record: Record, regions: Regions) -> Figure:
-    order = drawing.network_order(regions)[0]
+def _weights(record: Record, regions: Regions) -> bytes:
     effective = record.values(network.EFFECTIVE)
-    matrices = {
-        "G times the connectome": record.values(network.COUPLING)
-        * record.values(network.STRUCTURAL),
-        "Effective weights": effective,
-        "Direction": effective - effective.T,
+    expected = record.values(network.COUPLING) * record.values(network.STRUCTURAL)
+    scale = Scale.of(effective, signed=True, limit=charts.usual_size(effective))
+    shown = {
+        "G times the connectome (1/s)": (expected, scale),
+        "Fitted weights (1/s)": (effective, scale),
+        "Direction (1/s)": (effective - effective.T, scale),
     }
-    top = _usual_top(effective)
-    figure, axes = panels(len(matrices), 3.0, left=0.11, wspace=0.06, bottom=0.03, top=0.86)
-    for axis, (title, matrix) in zip(axes, matrices.items(), strict=True):
-        axis.imshow(matrix[np.ix_(order, order)], cmap=drawing.DIVERGING, vmin=-top, vmax=top)
-        axis.set(title=f"{title} (1/s)\n{-top:.2g} to {top:.2g}, blue to red", xticks=[], yticks=[])
-    drawing.label_networks(axes[0].yaxis, regions, fontsize=7)
-    return figure
-
-
-def _usual_top(weights: Array) -> float:
-    present = weights[weights > 0]
-    return float(np.quantile(present, _COLOUR_QUANTILE)) if present.size else 1.0
+    return charts.matrices(shown, regions)

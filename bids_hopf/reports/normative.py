@@ -2,7 +2,8 @@
 
 from bids_hopf.reports import normative_change, normative_tests
 from bids_hopf.reports import normative_figures as figures
-from bids_hopf.reports.drawing import Brain, Gallery
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import Gallery
 from bids_hopf.reports.normative_findings import findings_of
 from bids_hopf.reports.normative_scores import ScoreSections
 from bids_hopf.reports.page import Listing, Section

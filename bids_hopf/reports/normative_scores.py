@@ -10,7 +10,8 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports import normative_figures as figures
 from bids_hopf.reports import normative_tests
-from bids_hopf.reports.drawing import Brain, Gallery, network_order
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import Gallery, network_order
 from bids_hopf.reports.page import Listing, Section
 from bids_hopf.reports.wording import Wording
 from bids_hopf.statistics.means import row_means
@@ -102,7 +103,7 @@ class ScoreSections:
             "Where in the brain",
             self.gallery.add(
                 "deviations",
-                self.brain.figure(maps, signed=True) if maps else None,
+                self.brain.svg(maps, signed=True) if maps else None,
                 "A region's connectivity is its whole profile of links, compared with the one "
                 f"expected of that person. {self.brain.how}",
             ),

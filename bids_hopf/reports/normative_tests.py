@@ -3,7 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from bids_hopf.reports.drawing import Brain, Gallery
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import Gallery
 from bids_hopf.reports.page import Listing, Section, interval
 from bids_hopf.reports.wording import Wording
 from bids_hopf.statistics.results import ALPHA
@@ -98,7 +99,7 @@ def regional_section(results: FinishedResults, brain: Brain, gallery: Gallery) -
         ),
         gallery.add(
             "extremes",
-            brain.figure(shares) if shares else None,
+            brain.svg(shares) if shares else None,
             "The share of each group whose z-score lies beyond 1.96; about 5% of controls' do. "
             f"People may each be extreme in other places, which a mean hides. {brain.how}",
         ),

@@ -1,80 +1,83 @@
 """``sub-X.html``: did each run work, and does it look right?"""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from bids_hopf import __version__
-from bids_hopf.basics.files import exclusive, fingerprint, read_json
-from bids_hopf.basics.tables import read_table
+from bids_hopf.basics.files import exclusive, fingerprint
+from bids_hopf.reports import addresses, run_quality, site
 from bids_hopf.reports.markup import write_page
 from bids_hopf.reports.methods import describe_runs
-from bids_hopf.reports.page import Listing, Page, Section
-from bids_hopf.store.layout import sidecar_of
+from bids_hopf.reports.page import Link, Page, Section
+from bids_hopf.reports.run_report import run_parts
+from bids_hopf.reports.wording import counted
 from bids_hopf.store.records import Record, read_records
-
-_QUALITY = {
-    "kept_time": "Kept (s)",
-    "n_censored": "Censored frames",
-    "n_blank": "Of them blank",
-    "n_spikes": "Of them spikes",
-    "mean_fd": "Mean FD (mm)",
-    "degrees_of_freedom": "Degrees of freedom",
-    "n_regions": "Regions",
-}
 
 
 def write_participant_report(output_dir: Path, participant: str, force: bool = False) -> None:
-    path = output_dir / f"{participant}.html"
-    with exclusive(output_dir, path.name, output_dir, output_dir / participant / "figures"):
+    """Call it within `site.adding_pages`."""
+    address = addresses.participant_report(participant)
+    with exclusive(output_dir, address, output_dir, output_dir / participant / "figures"):
         records = read_records(output_dir, [participant], skip_damaged=True)
-        if not records or (not force and _is_current(path, records)):
-            return
-        included = [record for record in records if record.status == "included"]
-        findings = [f"{len(included)} of {len(records)} runs are ready for the group level."]
-        warnings = [f"{r.name} {r.status}: {r.reason}" for r in records if r.status != "included"]
-        rows = [[r.name, r.atlas, r.status, *map(r.quality.get, _QUALITY)] for r in records]
-        sections = [Section("Runs", Listing(["Run", "Atlas", "Status", *_QUALITY.values()], rows))]
-        sections += [_run_section(record) for record in included if record.has("series")]
-        sections.append(Section("Methods", *describe_runs(output_dir, included)))
-        page = Page(
-            title=participant,
-            findings=findings,
-            warnings=warnings,
-            sections=sections,
-            fingerprint=_key(records),
-        )
-        write_page(output_dir, path.name, page)
+        if records and (force or not _is_current(output_dir / address, records)):
+            write_page(output_dir, address, _page(output_dir, participant, records))
 
 
-def remove_outdated_report(output_dir: Path, participant: str) -> None:
+def remove_outdated_reports(output_dir: Path, participants: Iterable[str]) -> None:
     """One that is not rebuilt would go on describing the earlier results."""
-    path = output_dir / f"{participant}.html"
-    if path.exists() and not _is_current(
-        path, read_records(output_dir, [participant], skip_damaged=True)
-    ):
-        path.unlink(missing_ok=True)
+    outdated = []
+    for participant in participants:
+        path = output_dir / addresses.participant_report(participant)
+        if path.exists():
+            records = read_records(output_dir, [participant], skip_damaged=True)
+            if not _is_current(path, records):
+                outdated.append(participant)
+    site.refresh(output_dir, outdated)
 
 
-def _key(records: list[Record]) -> str:
+def _key(records: Sequence[Record]) -> str:
     return fingerprint(__version__, [(r.status, r.reason, r.steps) for r in records])
 
 
-def _is_current(path: Path, records: list[Record]) -> bool:
+def _is_current(path: Path, records: Sequence[Record]) -> bool:
     page = path.read_bytes() if path.exists() else b""
     whole = page.rstrip().endswith(b"</html>") and b"\0" not in page
     return whole and _key(records).encode() in page
 
 
-def _run_section(record: Record) -> Section:
-    from bids_hopf.reports.run_figures import run_pictures  # matplotlib loads slowly
-
-    flags = Counter(read_table(record.file("params")).text("flag"))
-    text = (
-        f"{flags['ok']} regions were fitted without remark, {flags['noise']} cannot be told from "
-        f"white noise, {flags['bound']} sit at a bound of the fit, and {flags['missing']} are "
-        "missing."
+def _page(output_dir: Path, participant: str, records: Sequence[Record]) -> Page:
+    included = [record for record in records if record.status == "included"]
+    rows = [record.quality_row() for record in records]
+    several_atlases = len({record.atlas for record in records}) > 1
+    sections = [Section("Runs", run_quality.runs_listing(rows), run_quality.STANDARD)]
+    for record in records:
+        if record.status == "included" and record.has("series"):
+            title = f"{record.name} in {record.atlas}" if several_atlases else record.name
+            sections.append(Section(title, *run_parts(record)))
+    sections.append(Section("Methods", *describe_runs(output_dir, included)))
+    return Page(
+        title=f"The scans of {participant}",
+        findings=[
+            f"{len(included)} of {len(records)} runs are ready for the group level.",
+            *_findings([row for row in rows if row["status"] == "included"]),
+        ],
+        warnings=[f"{r.name} {r.status}: {r.reason}" for r in records if r.status != "included"],
+        sections=sections,
+        related=[Link("Quality of all scans", addresses.QUALITY)],
+        fingerprint=_key(records),
     )
-    if read_json(sidecar_of(record.file("params")))["InputBand"]:
-        low, high = record.method["hopf_band"]
-        text += f" The input was already filtered, so only {low:g} to {high:g} Hz was fitted."
-    return Section(record.name, text, *run_pictures(record))
+
+
+def _findings(included: Sequence[run_quality.Row]) -> Iterator[str]:
+    measures = {
+        "The head moved by {} mm a frame on average.": (run_quality.MOTION, ".2f"),
+        "Censoring removed {}% of the frames.": (run_quality.CENSORED, ".0f"),
+    }
+    for sentence, (column, digits) in measures.items():
+        if values := [value for row in included if (value := column.value(row)) is not None]:
+            ends = dict.fromkeys(format(end, digits) for end in (min(values), max(values)))
+            yield sentence.format(" to ".join(ends))
+    if grades := Counter(grade for row in included if (grade := run_quality.fit_of(row))):
+        tally = " and ".join(f"{grade} in {counted(n, 'run')}" for grade, n in grades.items())
+        yield f"The fit of the oscillator model is {tally}."

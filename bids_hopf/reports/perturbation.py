@@ -1,6 +1,7 @@
 """The virtual perturbation in the normative report."""
 
-from bids_hopf.reports.drawing import Brain, Gallery
+from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.drawing import Gallery
 from bids_hopf.reports.page import Listing, Section
 from bids_hopf.store.group_results import FinishedResults
 
@@ -37,7 +38,7 @@ def perturbation_sections(
             "differ: test that with --analysis compare --measure coupled_a.",
             gallery.add(
                 "perturbation",
-                brain.figure(maps, signed=True),
+                brain.svg(maps, signed=True),
                 f"Blue would need more damping, and red less. {brain.how}",
             ),
             Listing(_COLUMNS.values(), top.itertuples(index=False)),

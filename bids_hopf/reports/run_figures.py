@@ -1,171 +1,125 @@
 """The figures of one run."""
 
-from functools import lru_cache
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from bids_hopf.basics.arrays import Array, rows_with_data
-from bids_hopf.basics.files import read_json
 from bids_hopf.basics.regions import Regions
 from bids_hopf.basics.tables import read_table
 from bids_hopf.measures import network
+from bids_hopf.measures.measure import Measure
 from bids_hopf.measures.registry import MEASURES
-from bids_hopf.reports import drawing
-from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Brain, Gallery, panels
-from bids_hopf.reports.network import network_pictures
-from bids_hopf.reports.page import Picture
-from bids_hopf.store.layout import read_atlas, sidecar_of
+from bids_hopf.reports import charts, svg
+from bids_hopf.reports.brain.colours import Scale
+from bids_hopf.reports.charts import Panel, span_of
+from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, network_order, side_by_side
+from bids_hopf.reports.run_quality import grade
 from bids_hopf.store.records import Record
 
-_ORANGE_RGB = (213, 94, 0)
+_GREYS = 64  # the eye tells no more apart, and fewer make a smaller file
+_GREY_AND_ORANGE = [*(f"#{f'{level:02x}' * 3}" for level in range(0, 256, 256 // _GREYS)), ORANGE]
 _CARPET_SDS = 5  # from black to white
+_ENLARGED = 3  # so that a border is thinner than a voxel
+_TALLEST_SLICES = 300
+_LEFT, _WIDTH = 140, svg.WIDTH - 170
+# The keys under which the fit stores the regions at these ranks of misfit.
+_EXAMPLES = {"good": "Among the best", "typical": "The middle one", "poor": "Among the worst"}
 
 
-@lru_cache(maxsize=2)
-def _brain(output_dir: Path, atlas: str, _release: str) -> Brain:
-    return Brain(read_atlas(output_dir, atlas))
+def _own_measures(record: Record, axis: str) -> list[Measure]:
+    """Those of the coupled model have their own figures."""
+    measures = [m for m in MEASURES.values() if m not in network.ESTIMATOR.measures]
+    return [m for m in measures if m.axis == axis and record.has(m.name)]
 
 
-def run_pictures(record: Record) -> list[Picture | None]:
-    brain = _brain(record.root, record.atlas, record.method["atlas_release"])
-    regions, parameters = brain.atlas.regions, record.parameters()
-    folder = record.root / record.participant_id / "figures"
-    gallery = Gallery(lambda name: folder / f"{record.name}_atlas-{record.atlas}_desc-{name}")
-    preview = dict(np.load(record.file("preview"))) if record.has("preview") else {}
-    maps = _regional_maps(record)
-    with drawing.style():
-        return [
-            gallery.add(
-                "atlas",
-                _overlay(record, preview, regions),
-                "Region borders over the mean image should follow the grey matter. Below: each "
-                "region's coverage.",
-            ),
-            gallery.add(
-                "carpet",
-                _carpet(record, preview.get("fd"), regions),
-                "Denoised series of every region, in SDs. Censored frames are orange.",
-            ),
-            gallery.add(
-                "matrices",
-                _matrices(record, regions),
-                "Connectivity, ordered by network, without the diagonal. In MVAR a row is the "
-                "target.",
-            ),
-            gallery.add(
-                "dynamics",
-                brain.figure(maps),
-                f"The regional measures. An a nearer 0 is less damped. {brain.how}",
-            ),
-            gallery.add(
-                "spectra",
-                _spectra(record, regions, parameters),
-                "Observed power and the fitted damped oscillator, in three regions chosen by "
-                "their misfit.",
-            ),
-            *network_pictures(record, brain, gallery),
-        ]
-
-
-def _regional_maps(record: Record) -> dict[str, Array]:
+def regional_maps(record: Record) -> dict[str, Array]:
     """Each regional measure that the run has values of, by its title."""
-    maps = {}
-    for measure in MEASURES.values():
-        drawn_elsewhere = measure in network.ESTIMATOR.measures
-        if measure.axis == "region" and record.has(measure.name) and not drawn_elsewhere:
-            maps[measure.title] = record.values(measure)
+    maps = {measure.title: record.values(measure) for measure in _own_measures(record, "region")}
     return {title: values for title, values in maps.items() if np.isfinite(values).any()}
 
 
-def _overlay(record: Record, preview: dict[str, Array], regions: Regions) -> Figure | None:
+def overlay(record: Record, preview: Mapping[str, Array], regions: Regions) -> bytes | None:
     if not record.has("coverage"):
         return None
-    sliced = "labels" in preview
-    height, rows = (3.0, [2.4, 1.0]) if sliced else (1.4, [1.0])
-    figure, axes = panels(1, height, len(rows), height_ratios=rows, hspace=0.08)
-    if sliced:
-        grey, labels = (drawing.side_by_side(preview[name]) for name in ("background", "labels"))
-        grey = np.clip(grey / max(np.quantile(np.abs(grey), 0.995), 1e-9), 0, 1)
-        # Enlarged, so that a border is thinner than a voxel.
-        grey, labels = (np.kron(image, np.ones((3, 3), image.dtype)) for image in (grey, labels))
-        image = np.repeat((255 * grey).astype(np.uint8)[..., None], 3, axis=2)
-        image[(labels != np.roll(labels, 1, 0)) | (labels != np.roll(labels, 1, 1))] = _ORANGE_RGB
-        axes[0].imshow(image, aspect=preview["zooms"][1] / preview["zooms"][0])
-        axes[0].set_axis_off()
-    coverage = read_table(record.file("coverage")).numbers("coverage")[
-        drawing.network_order(regions)[0]
+    slices, bottom = _slices(preview) if "labels" in preview else ("", 0.0)
+    coverage = read_table(record.file("coverage")).numbers("coverage")[network_order(regions)[0]]
+    panel = Panel(left=_LEFT, top=bottom + 20, width=_WIDTH, height=100, x=(0, len(regions)))
+    parts = [
+        slices,
+        panel.steps(np.arange(len(regions) + 1), coverage, BLUE),
+        panel.level(record.method["min_coverage"], ORANGE),
+        panel.y_axis("Coverage", most=3),
+        panel.networks_below(regions),
     ]
-    axes[-1].stairs(coverage, np.arange(len(regions) + 1) - 0.5, fill=True, color=BLUE)
-    axes[-1].axhline(record.method["min_coverage"], color=ORANGE, linewidth=1)
-    axes[-1].set(ylim=(0, 1), xlim=(-0.5, len(regions) - 0.5), ylabel="Coverage", yticks=(0, 1))
-    drawing.label_networks(axes[-1].xaxis, regions, fontsize=7.5)
-    return figure
+    return svg.document(parts, panel.bottom + 32)
 
 
-def _carpet(record: Record, fd_mm: Array | None, regions: Regions) -> Figure:
-    series, tr_s = record.read("series")[:, drawing.network_order(regions)[0]], record.quality["tr"]
-    kept = rows_with_data(series)
-    height, rows = (2.6, [2.6]) if fd_mm is None else (3.4, [1.0, 2.6])
-    figure, axes = panels(1, height, len(rows), height_ratios=rows, hspace=0.08, left=0.11)
-    end_s = len(series) * tr_s
+def _slices(preview: Mapping[str, Array]) -> tuple[str, float]:
+    """The regions' borders over the mean image, and the bottom of that."""
+    grey, labels = (
+        side_by_side(preview[name]).repeat(_ENLARGED, 0).repeat(_ENLARGED, 1)
+        for name in ("background", "labels")
+    )
+    white = max(np.quantile(np.abs(np.nan_to_num(preview["background"])), 0.995), 1e-9)
+    levels = _grey_levels(np.nan_to_num(grey) / white)
+    levels[(labels != np.roll(labels, 1, 0)) | (labels != np.roll(labels, 1, 1))] = _GREYS
+    aspect = levels.shape[0] * preview["zooms"][1] / (levels.shape[1] * preview["zooms"][0])
+    width = min(_WIDTH, _TALLEST_SLICES / aspect)
+    panel = Panel(left=_LEFT + (_WIDTH - width) / 2, top=6, width=width, height=aspect * width)
+    middle = panel.top + panel.height / 2
+    sides = svg.text(panel.left - 8, middle, "L", "end") + svg.text(panel.right + 8, middle, "R")
+    return panel.image(levels, _GREY_AND_ORANGE) + sides, panel.bottom
+
+
+def _grey_levels(brightness: Array) -> Array:
+    return np.rint((_GREYS - 1) * np.clip(brightness, 0, 1)).astype(np.uint8)
+
+
+def carpet(record: Record, fd_mm: Array | None, regions: Regions) -> bytes:
+    series, tr_s = record.read("series")[:, network_order(regions)[0]], record.quality["tr"]
+    kept, times_s = rows_with_data(series), (0, len(series) * tr_s)
+    parts, top = [], 10.0
     if fd_mm is not None:
-        axes[0].plot((np.arange(len(series)) + 0.5) * tr_s, fd_mm, color="black", linewidth=0.7)
-        if threshold := record.method["fd_thresh"]:
-            axes[0].axhline(threshold, color=ORANGE, linewidth=1)
-        axes[0].set(xlim=(0, end_s), xticks=[], ylabel="FD (mm)")
-    level = np.clip(0.5 + np.nan_to_num(series / series[kept].std(axis=0)).T / _CARPET_SDS, 0, 1)
-    image = np.repeat((255 * level).astype(np.uint8)[..., None], 3, axis=2)
-    image[:, ~kept] = _ORANGE_RGB
-    axes[-1].imshow(image, aspect="auto", extent=(0, end_s, len(regions) - 0.5, -0.5))
-    axes[-1].set_xlabel("Time (s)")
-    drawing.label_networks(axes[-1].yaxis, regions, fontsize=7)
-    return figure
+        limit_mm = record.method["fd_thresh"] or 0
+        heights_mm = (0, span_of(np.r_[0, limit_mm, fd_mm])[1])
+        motion = Panel(left=_LEFT, top=top, width=_WIDTH, height=110, x=times_s, y=heights_mm)
+        parts.append(motion.line((np.arange(len(series)) + 0.5) * tr_s, fd_mm, svg.INK))
+        parts += [motion.level(limit_mm, ORANGE) if limit_mm else "", motion.y_axis("FD (mm)", 4)]
+        top = motion.bottom + 14
+    levels = _grey_levels(0.5 + np.nan_to_num(series / series[kept].std(axis=0)).T / _CARPET_SDS)
+    levels[:, ~kept] = _GREYS
+    panel = Panel(left=_LEFT, top=top, width=_WIDTH, height=280, x=times_s)
+    parts += [panel.image(levels, _GREY_AND_ORANGE), panel.x_axis("Time (s)", most=9)]
+    return svg.document([*parts, panel.networks_beside(regions)], panel.bottom + 60)
 
 
-def _matrices(record: Record, regions: Regions) -> Figure:
-    measures = [m for m in MEASURES.values() if m.axis == "edge" and record.has(m.name)]
-    measures = [m for m in measures if m not in network.ESTIMATOR.measures]  # drawn apart
-    figure, axes = panels(len(measures), 2.45, left=0.11, wspace=0.06, bottom=0.03, top=0.84)
-    order = drawing.network_order(regions)[0]
-    for axis, measure in zip(axes, measures, strict=True):
-        matrix = record.values(measure)[np.ix_(order, order)]
+def connectivity(record: Record, regions: Regions) -> bytes:
+    shown = {}
+    for measure in _own_measures(record, "edge"):
+        matrix = record.values(measure)
         np.fill_diagonal(matrix, np.nan)
-        sizes = np.abs(matrix[np.abs(matrix) > 0])
-        top = np.quantile(sizes, 0.99) if sizes.size else 1.0
-        low, colours, key = (
-            (0, "viridis", "purple to yellow")
-            if measure.name == "plv"
-            else (-top, drawing.DIVERGING, "blue to red")
-        )
-        axis.imshow(matrix, cmap=colours, vmin=low, vmax=top)
-        axis.set(title=f"{measure.title}\n{low:.2g} to {top:.2g}, {key}", xticks=[], yticks=[])
-    drawing.label_networks(axes[0].yaxis, regions, fontsize=7)
-    return figure
+        scale = Scale.of(matrix, signed=measure.name != "plv", limit=charts.usual_size(matrix))
+        shown[measure.title] = matrix, scale
+    return charts.matrices(shown, regions)
 
 
-def _spectra(record: Record, regions: Regions, parameters: Array) -> Figure:
-    examples: dict[str, Any] = read_json(sidecar_of(record.file("params")))["ExampleSpectra"]
-    figure, axes = panels(3, 2.4, top=0.82, wspace=0.2)
-    for axis, quality in zip(axes, ("good", "typical", "poor"), strict=True):
-        example = examples[quality]
+def spectra(examples: Mapping[str, Any], regions: Regions, parameters: Array) -> bytes:
+    row = Panel(left=90, top=80, width=svg.WIDTH - 120, height=210)
+    frequency_hz = examples["frequency"]
+    parts: list[str] = []
+    for panel, (key, rank) in zip(row.columns(len(_EXAMPLES), 80), _EXAMPLES.items(), strict=True):
+        example = examples[key]
+        observed, fitted = (np.array(example[name], float) for name in ("observed", "fitted"))
         a, _, chi2 = parameters[example["region"]]
-        axis.plot(
-            examples["frequency"],
-            example["observed"],
-            "o",
-            color=GREY,
-            markersize=3,
-            label="observed",
-        )
-        axis.plot(examples["frequency"], example["fitted"], color=BLUE, label="fitted")
-        name = drawing.short(regions.names[example["region"]], 34)
-        axis.set(
-            title=f"{name}\n{quality}: a = {a:.2f}/s, chi2 = {chi2:.2f}", xlabel="Frequency (Hz)"
-        )
-        axis.locator_params(nbins=3)
-    axes[0].set_ylabel("Power (white noise = 1)")
-    axes[0].legend()
-    return figure
+        panel = panel.showing(x=span_of(frequency_hz), y=(0, span_of([0, *observed, *fitted])[1]))
+        name = regions.names[example["region"]]
+        parts += [
+            panel.title(rank, name, f"a = {a:.2f}/s, chi2 = {chi2:.2f}: {grade(chi2)} fit"),
+            panel.points(frequency_hz, observed, GREY),
+            panel.line(frequency_hz, fitted, BLUE, stroke_width=3),
+            panel.x_axis("Frequency (Hz)"),
+            panel.y_axis("" if parts else "Power (white noise = 1)"),
+        ]
+    return svg.document(parts, row.bottom + 60)

@@ -60,6 +60,10 @@ class Wording:
         ]
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def symbol_of(effect_type: str) -> str:
     return _SYMBOLS.get(effect_type, "d")
 

@@ -1,6 +1,6 @@
 """The folder of one group analysis. Its ``summary.json`` lists our files and is finished last."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,6 +11,7 @@ import pandas as pd
 from bids_hopf.basics.files import DamagedFile, exclusive, read_json, read_own_json, write_json
 from bids_hopf.basics.tables import MISSING, as_written, column_key
 from bids_hopf.errors import InputError
+from bids_hopf.store.analysed_runs import AnalysedRuns
 from bids_hopf.store.columns import Glossary
 from bids_hopf.store.layout import SUMMARY, sidecar_of, write_described
 from bids_hopf.store.ownership import FORMAT_VERSION
@@ -97,10 +98,15 @@ class AnalysisFolder:
 
 @dataclass
 class GroupResults(AnalysisFolder):
-    """Where an analysis writes."""
+    """Where an analysis writes.
+
+    ``before_replacing`` is called once it is marked as unfinished, while its files are all there.
+    """
 
     header: Header
     notes: Notes
+    runs: AnalysedRuns
+    before_replacing: Callable[[], None]
 
     @contextmanager
     def writing(self, summary: Stored) -> Iterator[None]:
@@ -108,13 +114,17 @@ class GroupResults(AnalysisFolder):
         with self._locked():
             earlier = self._earlier_files()
             self._write_summary({}, earlier, complete=False)
-            (self.folder / "report.html").unlink(missing_ok=True)
+            self.before_replacing()
+            # A job that was killed while it wrote these pages has not listed them.
+            for page in (self.folder / "report.html", *self.folder.glob("people/sub-*.html")):
+                page.unlink(missing_ok=True)
             yield
             files = self._claimed_names()
             for stale in set(earlier) - files:
                 if ".." not in stale and not Path(stale).is_absolute():
                     (self.folder / stale).unlink(missing_ok=True)
             content = self.header.to_stored() | self.notes.to_stored() | summary.to_stored()
+            content |= self.runs.to_stored()
             tables = sorted(name for name in files if name.endswith(".tsv"))
             content["Sizes"] = {name: (self.folder / name).stat().st_size for name in tables}
             self._write_summary(content, files, complete=True)

@@ -1,6 +1,5 @@
 """The participant level: find the runs, check them, and process them as a Nipype workflow."""
 
-import importlib
 import math
 import tempfile
 from collections import Counter
@@ -20,8 +19,9 @@ from bids_hopf.inputs.run import Run, Source
 from bids_hopf.processing.extraction import check
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.survey import Sampled, Sounding, sound_in_turn, with_filters
+from bids_hopf.reports import site
 from bids_hopf.reports.methods import write_citation
-from bids_hopf.reports.participant import remove_outdated_report
+from bids_hopf.reports.participant import remove_outdated_reports
 from bids_hopf.settings import Call
 from bids_hopf.settings.usage import refuse_for_input
 from bids_hopf.store import layout
@@ -104,8 +104,7 @@ def run_participant_level(call: Call) -> int:
     update_quality_table(call.output_dir, records)
     write_citation(call.output_dir, records)
     if call.execution.no_reports:
-        for participant in {record.participant_id for record in records}:
-            remove_outdated_report(call.output_dir, participant)
+        remove_outdated_reports(call.output_dir, {record.participant_id for record in records})
     else:
         complete &= _write_reports(call, records, plugin)
     return _summarise(records, call.output_dir) or int(not complete)
@@ -193,11 +192,13 @@ def _process(call: Call, runs: list[Run], job: Job, plugin: Plugin) -> tuple[lis
 
 
 def _write_reports(call: Call, records: list[Record], plugin: Plugin) -> bool:
-    importlib.import_module("bids_hopf.reports.run_figures")  # once, before the workers fork
     participants = sorted({record.participant_id for record in records})
     processes, force = call.execution.nprocs or 1, call.execution.reports_only
     workflow = init_reports_wf(call.output_dir, participants, processes, force)
-    with progress("Writing reports", len(participants)) as advance:
+    with (
+        site.adding_pages(call.output_dir),
+        progress("Writing reports", len(participants)) as advance,
+    ):
         return _run(workflow, call, plugin, lambda node: advance(len(node.inputs.participants)))
 
 

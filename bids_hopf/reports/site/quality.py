@@ -1,0 +1,148 @@
+"""``group/quality.html``: every run's quality, what was left out, and what motion has done."""
+
+from collections.abc import Iterator, Sequence
+
+from bids_hopf.reports import run_quality
+from bids_hopf.reports.page import Listing, Page, Part, Picture, Section
+from bids_hopf.reports.run_quality import Row, number
+from bids_hopf.reports.site.motion_sections import motion_findings, motion_sections, read_checks
+from bids_hopf.reports.site.quality_figures import histograms
+from bids_hopf.reports.site.study import Study
+from bids_hopf.reports.wording import counted
+from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM
+
+_LIMITS = {
+    "fd_thresh": ("A frame is censored if its FD is over", "{:g} mm", "--fd-thresh"),
+    "min_coverage": ("A region is missing if its coverage is under", "{:.0%}", "--min-coverage"),
+    "min_time": ("A run is excluded if the time kept is under", "{:g} s", "--min-time"),
+}
+_FIXED_LIMITS = {
+    "A run is excluded if its degrees of freedom are under": f"{MIN_DEGREES_OF_FREEDOM}",
+    "A run is excluded if the share of its regions that are usable is under": "50%",
+    "A run is excluded if nearly all regions are noise fits, and they are": "uncorrelated",
+}
+_FEWEST_FOR_HISTOGRAMS = 5
+
+
+def quality_page(study: Study) -> Page:
+    rows, checks = _with_listed_motion(study), read_checks(study)
+    included = [row for row in rows if row["status"] == "included"]
+    duplicates = _duplicates(study)
+    return Page(
+        title="Quality of the scans",
+        findings=[
+            study.tally(),
+            *_fit_findings(included),
+            *motion_findings(checks),
+            *_duplicate_findings(study, duplicates),
+        ],
+        sections=[
+            Section(
+                "Runs",
+                _overview(included),
+                f"Choose a heading to sort by it. {run_quality.STANDARD}",
+                run_quality.runs_listing(rows),
+            ),
+            Section("Limits", _limits(rows)),
+            Section("Exclusions", *_exclusions(study)),
+            *motion_sections(study, checks),
+            Section("Possible duplicates", _how_duplicates_are_found(study), duplicates),
+        ],
+    )
+
+
+def _with_listed_motion(study: Study) -> list[Row]:
+    """Time series come without motion, which the group level then takes from the study's tables."""
+    listed = {
+        run: fd_mm
+        for analysis in study.analyses
+        for run, fd_mm in analysis.runs.run_motion.items()
+        if fd_mm is not None
+    }
+    return [
+        {**row, "mean_fd": listed[row["run"]]}
+        if row["mean_fd"] is None and row["run"] in listed
+        else row
+        for row in study.rows
+    ]
+
+
+def _fit_findings(included: Sequence[Row]) -> Iterator[str]:
+    if grades := [grade for row in included if (grade := run_quality.fit_of(row))]:
+        yield (
+            f"The oscillator model's fit is good in {counted(grades.count('good'), 'run')}, fair "
+            f"in {grades.count('fair'):,} and poor in {grades.count('poor'):,}."
+        )
+    shares = [number(row, "noise_share") or 0 for row in included]
+    if noisy := sum(share > run_quality.MOSTLY for share in shares):
+        yield (
+            f"In {counted(noisy, 'run')}, most regions are noise fits, so connectivity says more "
+            "there than dynamics. That is usual for short scans and for input that was low-passed."
+        )
+
+
+def _overview(included: Sequence[Row]) -> Picture | None:
+    columns = (run_quality.MOTION, run_quality.CENSORED, run_quality.NOISE, run_quality.MISFIT)
+    known = {
+        column.heading: [
+            float(value) for row in included if (value := column.value(row)) is not None
+        ]
+        for column in columns
+    }
+    shown = {
+        name: values for name, values in known.items() if len(values) >= _FEWEST_FOR_HISTOGRAMS
+    }
+    caption = "The included runs. Look at the report of any that stands far from the rest."
+    return Picture(histograms(shown), caption) if shown else None
+
+
+def _limits(rows: Sequence[Row]) -> Listing:
+    limits = []
+    for name, (rule, template, option) in _LIMITS.items():
+        if used := sorted({value for row in rows if (value := number(row, name))}):
+            limits.append((rule, " or ".join(map(template.format, used)), option))
+    limits += [(rule, limit, "fixed") for rule, limit in _FIXED_LIMITS.items()]
+    return Listing(["Rule", "Limit", "Set by"], limits)
+
+
+def _exclusions(study: Study) -> Iterator[Part]:
+    dropped = [row for row in study.rows if row["status"] != "included"]
+    rows = [(row["run"], "every analysis", f"{row['status']}: {row['reason']}") for row in dropped]
+    never_included = {row["run"] for row in dropped}
+    analyses: dict[tuple[str, str], list[str]] = {}
+    for analysis in study.analyses:
+        for one in analysis.summary.notes.left_out if analysis.summary else ():
+            if one.run not in never_included:
+                analyses.setdefault((one.run, one.reason), []).append(analysis.name)
+    rows += [(run, ", ".join(names), reason) for (run, reason), names in analyses.items()]
+    yield Listing(["Run", "Left out of", "Why"], rows) if rows else "No run was left out."
+
+
+def _duplicates(study: Study) -> Listing:
+    same = {reason for analysis in study.analyses for reason in analysis.runs.same_runs}
+    alike = {
+        f"{first} and {second} are very alike, and both were kept. Check that they are two scans."
+        for analysis in study.analyses
+        for first, second in analysis.runs.alike_runs
+    }
+    rows = [("same data", text) for text in sorted(same)]
+    return Listing(["Kind", "Runs"], rows + [("very alike", text) for text in sorted(alike)])
+
+
+def _compared(study: Study) -> int:
+    return len({run for analysis in study.analyses for run in analysis.runs.run_motion})
+
+
+def _duplicate_findings(study: Study, duplicates: Listing) -> Iterator[str]:
+    if duplicates.rows:
+        yield f"Possible duplicates: {len(duplicates.rows)}, listed below."
+    elif _compared(study) > 1:
+        yield f"None of the {_compared(study):,} runs analysed looks like a copy of another."
+
+
+def _how_duplicates_are_found(study: Study) -> str:
+    how = (
+        "Each group analysis compares a sample of every run's series with every other's. That "
+        "finds a copy under another name, in other units or processed again."
+    )
+    return how if _compared(study) else f"{how} Run the group level to see the result here."
