@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bids_hopf.basics.arrays import Array, rows_with_data
+from bids_hopf.basics.arrays import Array
 from bids_hopf.normative.norm import MIN_CONTROLS_PER_MEASURE, Rows
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.statistics.design import Design, ages_among
+from bids_hopf.statistics.means import row_means
 
 _NOISE_SHARE = 0.5  # of the variance between single runs; real scans' reliability is about 0.5
 _NOISE_SHARE_RANGE = (0.1, 1.0)
@@ -67,13 +68,21 @@ class Adjustment:
 
 
 def _noise_share(controls: Sessions) -> float:
-    """The share of variance that more data would average away, from any repeated runs."""
-    within = np.array([session.run_variance for session in controls])
-    repeated = rows_with_data(within)
-    if repeated.sum() < MIN_CONTROLS_PER_MEASURE:
+    """The share of variance that more data would average away, from any repeated runs.
+
+    Each run is taken about its own mean. Age and site move that mean, and the norms remove them.
+    """
+    repeated = controls[controls.n_runs > 1]
+    if len(repeated) < MIN_CONTROLS_PER_MEASURE:
         return _NOISE_SHARE
+    means, within = [], []
+    for session in repeated:
+        a = session.features_by_run[..., 0]
+        centred = a - row_means(a)[:, None]
+        means.append(session.mean(centred))
+        within.append(session.mean((centred - means[-1]) ** 2) / (len(centred) - 1))
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        between = np.nanmean(np.nanvar(controls.features[repeated, :, 0], axis=0, ddof=1))
+        between = np.nanmean(np.nanvar(means, axis=0, ddof=1))
     # The root errs on the safe side: a single run also has heavier tails than an average.
     return float(np.sqrt(np.clip(np.nanmean(within) / between, *_NOISE_SHARE_RANGE)))
 

@@ -5,9 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.measures.registry import MEASURES
 from bids_hopf.normative.adjustment import Adjustment
-from bids_hopf.normative.connectomes import Connectome, as_square, pattern_unlikeness
+from bids_hopf.normative.connectomes import as_square, pattern_unlikeness
 from bids_hopf.normative.findings import Arrays
 from bids_hopf.normative.layout import Layout
 from bids_hopf.normative.norm import Norm, Rows
@@ -28,7 +27,7 @@ def fit_edges(controls: Sessions, adjustment: Adjustment, previous: Norm | None 
 
 
 def summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:
-    """Arrays of ``(sessions, places)``. Higher is more unusual, except in the network pairs."""
+    """Arrays of ``(sessions, places)``. Higher is more unusual, except in the network edges."""
     step = max(1, _VALUES_AT_ONCE // edges.variance.size)
     parts = [
         _summarise(sessions[start : start + step], edges, adjustment, layout)
@@ -48,8 +47,6 @@ def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: 
     patterns = _on_the_whole_brains_scale(sessions.patterns, expected, noise_variance)
     squares = as_square(patterns)
     profiles = pattern_unlikeness(squares, as_square(expected), noise_variance)
-    normed = as_square(edges.variance) > 0
-    networks = layout.regions.membership.astype(np.float32)
     summaries = {
         "pattern": pattern_unlikeness(patterns, expected, noise_variance)[:, None],
         "profiles": profiles,
@@ -57,10 +54,10 @@ def _summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: 
         "edges": _extremes((patterns - expected) / np.sqrt(edges.variance, dtype=np.float32))[
             :, None
         ],
-        "network pairs": np.array(
-            [_network_means(one.connectome, networks, normed) for one in sessions]
-        ),
     }
+    if len(layout.regions.network_names) > 1:
+        normed = as_square(edges.variance) > 0
+        summaries["network edges"] = _network_means(squares, layout.regions.membership, normed)
     if len(layout.homotopic):
         left, right = layout.homotopic.T
         # Against each pair's expected value, so that a missing pair does not shift the mean.
@@ -98,11 +95,13 @@ def _extremes(z: Array) -> Array:
     return np.log(means)
 
 
-def _network_means(connectome: Connectome, networks: Array, normed: Mask) -> Array:
-    """The mean strength within each network and between each two."""
-    strength = as_square(MEASURES[connectome.measure].transform(connectome.pairs))
-    known = np.isfinite(strength) & normed
-    total = networks.T @ np.where(known, strength, 0) @ networks
+def _network_means(patterns: Array, membership: Mask, normed: Mask) -> Array:
+    """The pattern's mean within each network and between each two.
+
+    Plain correlations would all follow the global signal, which hardly repeats in a person.
+    """
+    networks, known = membership.astype(np.float32), np.isfinite(patterns) & normed
+    total = networks.T @ np.where(known, patterns, 0) @ networks
     count, usual = (networks.T @ pairs.astype(np.float32) @ networks for pairs in (known, normed))
     count[count <= _LEAST_PAIRS_SHARE * usual] = np.nan
-    return (total / count)[np.triu_indices(len(total))]
+    return (total / count)[:, *np.triu_indices(networks.shape[1])]

@@ -104,12 +104,12 @@ def cross_fit(
         known, prior = select(summaries, rows), previous.summaries if previous else None
         return SummaryNorms.fit(controls[rows], known, slopes, adjustment, prior)
 
-    for position, number in enumerate(np.unique(fold)):
-        rows, adjustment = fold == number, adjustments[position]
-        norms = fit_summaries(~rows, adjustment)
-        findings[position] |= norms.findings(controls[rows], select(summaries, rows), adjustment)
     templates = Templates.fit(controls, layout, earlier)
     final = Norms(templates, fit_summaries(np.arange(len(controls)), templates.adjustment))
+    for position, number in enumerate(np.unique(fold)):
+        rows, adjustment = fold == number, adjustments[position]
+        norms = fit_summaries(~rows, adjustment).with_spread_of(final.summaries)
+        findings[position] |= norms.findings(controls[rows], select(summaries, rows), adjustment)
     held_out = Assessed(Findings.of_folds(findings, fold), length_gap, error)
     return CrossFit(final, held_out, summaries)
 

@@ -79,7 +79,7 @@ TERMS = (
     Term("pattern", CONNECTIVITY, BROAD),
     Term("homotopic", CONNECTIVITY, BROAD),
     Term("profiles", CONNECTIVITY, SPECIFIC),
-    Term("network pairs", CONNECTIVITY, SPECIFIC, either_sign=True),
+    Term("network edges", CONNECTIVITY, SPECIFIC, either_sign=True),
     Term("edges", CONNECTIVITY, SPECIFIC),
     Term("hidden edges", AUTOENCODER, BROAD),
 )

@@ -40,12 +40,6 @@ class Session:
         return self.mean(self.features_by_run)
 
     @cached_property
-    def run_variance(self) -> Array:
-        """Each region's squared standard error of ``a`` across runs. NaN with one run."""
-        squares = self.mean((self.features_by_run[..., 0] - self.features[:, 0]) ** 2)
-        return squares / (len(self.scans) - 1 or np.nan)
-
-    @cached_property
     def locking(self) -> float:
         """The mean weight of the PLV edges."""
         if any("plv" not in scan.edges for scan in self.scans):

@@ -5,7 +5,7 @@ covariates, the site and the scan's length once more, because a noisier scan is 
 template, whatever each edge was adjusted for.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,6 +40,19 @@ class SummaryNorms:
             for name, values in _at_one_length(controls, summaries, length_slopes).items()
         }
         return cls(fits, length_slopes)
+
+    def with_spread_of(self, everyone: "SummaryNorms") -> "SummaryNorms":
+        """For held-out controls: a summary that is one number gets the SD of all the controls.
+
+        An SD without the most unusual control would lift that control above patients who are
+        further out. Where the largest of many places is sought, the SDs must stay held out: one's
+        own value would cap one's z-score in each place, but not a patient's.
+        """
+        fits = dict(self.fits)
+        for name, norm in everyone.fits.items():
+            if norm.variance.size == 1:
+                fits[name] = replace(fits[name], variance=norm.variance, freedom=norm.freedom)
+        return replace(self, fits=fits)
 
     def findings(self, sessions: Sessions, summaries: Arrays, adjustment: Adjustment) -> Findings:
         rows = adjustment.rows_with_length(sessions)

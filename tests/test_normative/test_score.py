@@ -12,8 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 from bids_hopf import NormativeModel, Regions, Scan
 from bids_hopf.errors import InputError
+from bids_hopf.normative.adjustment import Adjustment
 from bids_hopf.normative.gae.masked import MaskedAutoencoder
+from bids_hopf.normative.norms import cross_fit
 from bids_hopf.normative.rule import Rule, Term
+from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Autoencoder
 
 SIZE = 32
@@ -24,7 +27,7 @@ REGIONS = Regions(
 NORMS_ALONE = Autoencoder(no_autoencoder=True)
 
 
-def person(seed, frames=240, coupling=1.0, noise=1.0, slower=0.0, **about):
+def person(seed, frames=240, coupling=1.0, noise=1.0, slower=0.0, global_signal=0.0, **about):
     """Regions share their network's signal and their partner's. The dynamics are drawn apart."""
     rng = np.random.default_rng(seed)
     networks, pairs, own = (rng.standard_normal((frames, n)) for n in (4, SIZE // 2, SIZE))
@@ -32,6 +35,7 @@ def person(seed, frames=240, coupling=1.0, noise=1.0, slower=0.0, **about):
     mixed = coupling * rng.lognormal(0, 0.15, SIZE) * shared + 1.5 * noise * own
     damping = 0.3 * np.exp(rng.normal(0, 0.2, SIZE) + rng.normal(0, 0.1) - slower)
     features = np.column_stack([-damping, rng.uniform(0.03, 0.07, SIZE), rng.gamma(20, 0.05, SIZE)])
+    mixed += global_signal * rng.standard_normal((frames, 1))
     scan = Scan.from_estimates(
         features, None, None, f"p{seed}", paired_time_s=2.0 * frames, **about
     )
@@ -216,3 +220,32 @@ def test_dynamics_count_for_the_share_of_fits_that_are_not_noise(controls):
 
     noisy = [replace(scan, like_noise=NETWORK > 0) for scan in controls]
     assert lead_of_dynamics(noisy) / lead_of_dynamics(controls) == pytest.approx(0.25, abs=0.01)
+
+
+def test_whoever_is_further_out_than_the_most_unusual_control_scores_higher(model, controls):
+    dozen = Sessions.of([*controls[:11], person(700, coupling=0.6)])
+    crossed = cross_fit(dozen, np.arange(12), model.layout, None)
+    unlikeness, norms = crossed.summaries["pattern"], crossed.norms
+    further = {"pattern": unlikeness.mean() + 1.2 * (unlikeness[-1:] - unlikeness.mean())}
+    summaries = {name: values[-1:] for name, values in crossed.summaries.items()} | further
+    theirs = norms.summaries.findings(dozen[-1:], summaries, norms.templates.adjustment)
+    own = crossed.held_out.findings.evidence["pattern"].ravel()
+    assert own.argmax() == 11 and theirs.evidence["pattern"].item() > own.max()
+
+
+def test_a_global_signal_is_not_taken_for_a_change_between_networks(model, healthy):
+    scores = model.score(people(2000, 40, global_signal=1.0)).table
+    assert (scores.driving_term == "network edges").mean() < 0.25
+
+
+def test_noise_is_told_from_a_spread_that_age_explains():
+    """These people differ only by age, so all that the norms leave of them is noise."""
+    runs = [
+        replace(
+            person(seed + offset, slower=seed / 20, covariates={"age": seed}),
+            participant_id=f"p{seed}",
+        )
+        for seed in range(40)
+        for offset in (0, 100)
+    ]
+    assert Adjustment.fit(Sessions.of(runs)).noise_share > 0.9
