@@ -5,6 +5,7 @@ normative analysis, a decoder, and that decoder applied with ``--model``. From 0
 holds a recalibrated model.
 """
 
+import shutil
 import tarfile
 from pathlib import Path
 
@@ -46,11 +47,17 @@ def test_an_old_model_is_saved_again_unchanged_and_recalibrated_as_it_was(out, m
     second = group(out, out, "--model", first / "model", "--analysis-name", "second")
     assert (first / "scores.tsv").read_text() == (second / "scores.tsv").read_text()
     # The stored result is of the model's own controls, who here stand for a new site's.
-    monkeypatch.setattr("bids_hopf.analyses.saved_model.people_seen", lambda *_: set())
+    monkeypatch.setattr("bids_hopf.analyses.normative.run._people_seen", lambda *_: set())
     local = group(out, out, "--model", first / "model", "--recalibrate", "--analysis-name", "local")
     for folder in stored.glob("recalibrated"):
         old, new = (read(f / "regions.tsv") for f in (folder, local))
         np.testing.assert_allclose(new.a_z, old.a_z, atol=1e-4)
+
+
+def test_an_old_model_is_not_recalibrated_on_its_own_controls(out):
+    shutil.copytree(out / "group/normative/model", out.parent / "model")  # away from its summary
+    group(out, out, "--model", out.parent / "model", "--recalibrate", "--analysis-name", "local")
+    assert "trained anew" in (out / "group/local/summary.json").read_text()
 
 
 def test_stored_derivatives_train_a_new_model(out):
@@ -62,7 +69,7 @@ def test_stored_results_get_their_reports_and_can_be_estimated_again(out):
     run(out, out, "participant", "--reports-only", "--participant-label", "01")
     for analysis in ("normative", "decode"):
         group(out, out, "--analysis", analysis, "--reports-only", report=True)
-    assert len(list(out.rglob("*.html"))) == 3
+    assert len([*out.glob("sub-*.html"), *out.glob("group/*/report.html")]) == 3
     before = [record.parameters() for record in read_records(out)]
     after = [record.parameters() for record in participant(out, out)]
     np.testing.assert_allclose(after, before, atol=1e-4)

@@ -96,3 +96,18 @@ def test_covariates_and_scales_count_in_a_trial_without_controls(analyse):
     )
     related = rows(folder, "association").set_index(["measure", "scale"]).loc["mean a", "limbic"]
     assert related.effect_size > 0.5 and related.p_fdr < 0.05
+
+
+@pytest.mark.parametrize(("lacking", "tested"), [(range(13, 21), False), (range(13, 18), True)])
+def test_regions_that_patients_lack_do_not_pass_for_a_group_difference(tmp_path, lacking, tested):
+    root, out = series_study(tmp_path / "in", PEOPLE, 16), tmp_path / "out"
+    for number in lacking:
+        (path,) = root.glob(f"sub-{number}/func/*_timeseries.tsv")
+        series = read(path)
+        series.iloc[:, :3] = np.nan
+        write(path, series)
+    participant(root, out)
+    assert run_group_level(call_of(root, out, "group", "--no-autoencoder", "--no-reports")) == 0
+    folder = out / "group" / "normative"
+    assert "Regions are missing more often on one side" in (folder / "summary.json").read_text()
+    assert rows(folder, "separation").p_value.notna().any() == tested

@@ -137,11 +137,9 @@ def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) ->
     assert call.group.model
     controls, _ = scored.controls_and_others()
     marks = saved_model.known_marks(call.group.model, model.provenance.get("trained_on", []))
-    seen = saved_model.people_seen(cohort, marks)
+    seen = _people_seen(cohort, controls, marks, model.provenance.get("controls"))
     if call.normative.recalibrate:
         return _recalibrated(cohort, model, scored, marks, seen)
-    if controls and _digest(controls) == model.provenance.get("controls"):
-        seen |= {scan.participant_id for scan in controls}
     model.provenance["trained_on"] = marks
     if seen:
         cohort.warn(
@@ -150,6 +148,16 @@ def _apply(call: Call, cohort: Cohort, model: NormativeModel, scored: Scored) ->
             "analysis."
         )
     return replace(scored, model=model, scores=model.score(scored.scans), in_sample=sorted(seen))
+
+
+def _people_seen(
+    cohort: Cohort, controls: list[Scan], marks: list[str], digest: str | None
+) -> set[str]:
+    """A model of 0.1.0 has no marks, and knows its controls only as a whole."""
+    seen = saved_model.people_seen(cohort, marks)
+    if controls and _digest(controls) == digest:
+        seen |= {scan.participant_id for scan in controls}
+    return seen
 
 
 def _recalibrated(

@@ -7,7 +7,7 @@ model, which absorb that error, and shuffles people within their site.
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -18,6 +18,7 @@ from bids_hopf.analyses.normative.tester import Question, Study, Tested, score_o
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.regions import FEATURES, WHOLE_BRAIN
 from bids_hopf.errors import some
+from bids_hopf.statistics.adjustment import given_missing_regions
 from bids_hopf.statistics.comparisons import Factor
 from bids_hopf.statistics.design import Design, Values
 from bids_hopf.statistics.enrichment import enrichment
@@ -136,7 +137,22 @@ def _question(study: Study, label: str, members: Mask) -> Question:
             f"{some(study.sessions.participant_id[unlike])}."
         )
     factor = Factor.of_levels("group", members, study.controls)
-    return Question.ask(label, study, study.observations, factor)
+    return _given_missing_regions(study, Question.ask(label, study, study.observations, factor))
+
+
+def _given_missing_regions(study: Study, question: Question) -> Question:
+    """The norms allow for missing regions only roughly, and a whole group would share the error."""
+    if question.comparison is None:
+        return question
+    comparison = given_missing_regions(question.comparison, np.isnan(study.a).astype(float))
+    if comparison is question.comparison:
+        return question
+    cause = "Regions are missing more often on one side, and scores depend on which ones a scan has"
+    if comparison is None:
+        remedy = "Run the participant level with an atlas of the regions that everyone has."
+        return Question.refused(question.contrast, study, f"{cause}. {remedy}")
+    study.cohort.warn(f"Test of {question.contrast}: {cause}, so it is also adjusted for that.")
+    return replace(question, comparison=comparison)
 
 
 def _unseen_levels(study: Study, members: Mask) -> tuple[Mask, str]:
