@@ -10,7 +10,7 @@ from bids_hopf.connectivity.lasso import select_by_bic
 from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.passband import InputBand
-from bids_hopf.signal.regression import prepare
+from bids_hopf.signal.regression import Prepared, prepare
 
 _SAMPLES_PER_TERM = 5  # with fewer, BIC comes to favour a perfect fit
 _MIN_PAIRS = 4 * _SAMPLES_PER_TERM
@@ -71,6 +71,12 @@ def fit_mvar(
     if censor_bad_frames:
         series = without_bad_frames(series, tr_s, kept, confounds)
     data = prepare(series, tr_s, kept, confounds)
+    return fit_prepared(data, input_band)
+
+
+def fit_prepared(data: Prepared, input_band: InputBand) -> MvarFit:
+    """As `fit_mvar`, of series that are screened and prepared."""
+    tr_s = data.tr_s
     pairs = np.flatnonzero(data.kept[:-1] & data.kept[1:])
     if pairs.size < _MIN_PAIRS or not data.usable.any():
         size = data.usable.size

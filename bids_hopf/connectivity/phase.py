@@ -2,8 +2,9 @@
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy import fft
 
-from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.settings import Estimation
 from bids_hopf.signal.bad_frames import without_bad_frames
 from bids_hopf.signal.filtering import band_pass, span
@@ -38,15 +39,23 @@ def phase_locking(
     (regions, regions)
         From 0 to 1. NaN for flat or incomplete regions.
     """
-    from scipy.signal import hilbert
-
     if censor_bad_frames:
         series = without_bad_frames(series, tr_s, kept)
     data = prepare(series, tr_s, kept)
     if not data.usable.any():
         return data.per_pair(np.empty((0, 0)))
     filtered = band_pass(data.series, tr_s, data.kept, band_hz)
-    analytic = hilbert(filtered, axis=0)[data.kept[span(data.kept)]]
-    phasors = analytic / np.maximum(np.abs(analytic), np.finfo(float).tiny)
-    locking = np.abs(phasors.conj().T @ phasors) / len(phasors)
-    return data.per_pair(np.minimum((locking + locking.T) / 2, 1))
+    return data.per_pair(locking_of(filtered, data.kept[span(data.kept)]))
+
+
+def locking_of(filtered: Array, kept: Mask) -> Array:
+    """Of band-passed series with their gaps bridged, over the ``kept`` ones among their frames."""
+    # The Hilbert transform turns each frequency by a quarter, and drops 0 and the Nyquist.
+    turned = fft.irfft(-1j * fft.rfft(filtered, axis=0), len(filtered), axis=0)
+    cosine, sine = filtered[kept], turned[kept]
+    amplitude = np.maximum(np.sqrt(cosine**2 + sine**2), np.finfo(float).tiny)
+    cosine /= amplitude
+    sine /= amplitude
+    crossed = cosine.T @ sine
+    in_phase, out_of_phase = cosine.T @ cosine + sine.T @ sine, crossed - crossed.T
+    return np.minimum(np.sqrt(in_phase**2 + out_of_phase**2) / len(cosine), 1)

@@ -15,7 +15,7 @@ from bids_hopf.signal.dependence import independence, shared_variance
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.passband import InputBand, PassBand
 from bids_hopf.signal.regression import Prepared, prepare, prepare_after, removed_space
-from bids_hopf.signal.spectrum import Spectrum, measure_spectrum, pool
+from bids_hopf.signal.spectrum import Spectrum, pool
 
 _MIN_COEFFICIENTS = 12  # four for each of damping, frequency and scale
 _MAX_BINS = 128  # finer bins cost time, and are narrower than any peak on the grid
@@ -118,12 +118,20 @@ def fit_hopf(
         series = without_bad_frames(series, tr_s, kept, confounds)
     data = prepare(series, tr_s, kept, confounds)
     passband = resolve_band(data, tr_s, input_band)
+    if passband:
+        data = prepare_after(passband, series, tr_s, data.kept, confounds)
+    return fit_prepared(data, passband, estimator, band_hz)
+
+
+def fit_prepared(
+    data: Prepared, passband: PassBand | None, estimator: str, band_hz: tuple[float, float]
+) -> HopfFit:
+    """As `fit_hopf`, once the earlier filter is known and ``data`` is prepared after it."""
     if estimator == "ukf":
-        require_unfiltered(passband, tr_s)
+        require_unfiltered(passband, data.tr_s)
     if passband:
         band_hz = passband.clip(band_hz)
-        data = prepare_after(passband, series, tr_s, data.kept, confounds)
-    spectrum = _spectrum_to_fit(data, tr_s, band_hz, passband) if data.usable.any() else None
+    spectrum = _spectrum_to_fit(data, band_hz, passband) if data.usable.any() else None
     if spectrum is None:
         unknown = np.full((5, data.usable.size), np.nan)
         return _assembled(unknown, np.full(data.usable.size, "missing"), band_hz, passband)
@@ -133,7 +141,7 @@ def fit_hopf(
     estimates = np.array([damped.a, damped.a_low, damped.a_high, damped.frequency_hz, chi2])
     at_bound, like_noise = damped.at_bound.copy(), damped.like_noise.copy()
     if estimator == "ukf":
-        cubic, values, bounded = _nonlinear_regions(data, tr_s, band_hz, damped)
+        cubic, values, bounded = _nonlinear_regions(data, band_hz, damped)
         estimates[:, cubic], at_bound[cubic], like_noise[cubic] = values, bounded, False
     flag = np.full(data.usable.size, "missing")
     flag[data.usable] = np.select([like_noise, at_bound], ["noise", "bound"], "ok")
@@ -172,13 +180,13 @@ def require_unfiltered(passband: PassBand | None, tr_s: float, what: object = "T
 
 
 def _spectrum_to_fit(
-    data: Prepared, tr_s: float, band_hz: tuple[float, float], passband: PassBand | None = None
+    data: Prepared, band_hz: tuple[float, float], passband: PassBand | None = None
 ) -> Spectrum | None:
-    spectrum = measure_spectrum(data.series, tr_s, data.kept, data.removed).within(*band_hz)
+    spectrum = data.spectrum.within(*band_hz)
     if spectrum.count.sum() < _MIN_COEFFICIENTS:
         return None
     spectrum = spectrum.pooled(max(2, spectrum.count.size // _MAX_BINS))
-    return spectrum.through(partial(passband.gain, tr_s=tr_s)) if passband else spectrum
+    return spectrum.through(partial(passband.gain, tr_s=data.tr_s)) if passband else spectrum
 
 
 def _is_mostly_noise(data: Prepared, spectrum: Spectrum, like_noise: Mask, narrow: bool) -> bool:
@@ -196,7 +204,7 @@ def _is_mostly_noise(data: Prepared, spectrum: Spectrum, like_noise: Mask, narro
 
 
 def _nonlinear_regions(
-    data: Prepared, tr_s: float, band_hz: tuple[float, float], damped: SpectralFit
+    data: Prepared, band_hz: tuple[float, float], damped: SpectralFit
 ) -> tuple[Mask, Array, Mask]:
     """Where the filter supports the cubic term; its estimates there; and which sit at a bound.
 
@@ -205,11 +213,11 @@ def _nonlinear_regions(
     """
     from bids_hopf.dynamics.ukf import fit_filter  # Numba loads slowly
 
-    fit = fit_filter(data.series, tr_s, data.kept, damped)
+    fit = fit_filter(data.series, data.tr_s, data.kept, damped)
     surprises = np.zeros(data.series.shape)
     surprises[data.kept] = fit.standard_innovations
     whiteness = _spectrum_to_fit(
-        replace(data, series=surprises, removed=removed_space(data.kept)), tr_s, band_hz
+        replace(data, series=surprises, removed=removed_space(data.kept)), band_hz
     )
     assert whiteness is not None
     chi2 = reduced_chi2(whiteness, whiteness.power.mean(axis=0))

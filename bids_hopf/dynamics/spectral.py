@@ -26,6 +26,7 @@ _DOUBT_OF_DEPENDENCE = 4  # a power: real regions share the model's misfit, and 
 _FINE_UP_TO_HZ, _FINE_STEP_HZ, _COARSE_STEP_HZ = 0.1, 0.0025, 0.005
 _RESOLVED_PER_HZ = 4  # damping, in 1/s, of this many times a band's width looks flat within it
 _NEGLIGIBLE = 40  # exp(-40) counts as 0; smaller numbers slow float32 arithmetic
+_FORGOTTEN = 22  # an autocovariance of exp(-22) is lost in float32's rounding of the sum
 _LEAST_POWER = 1e-6  # under it, an expected power is rounding error
 _GAIN_OVER_NOISE = chdtri(3, 0.05) / 2  # damping, frequency, and the search over frequency
 _BOUND_POINTS = 2  # at each end of the grid
@@ -138,14 +139,18 @@ def _oscillator_power(spectrum: Spectrum, frequencies: Array, low_hz: float) -> 
     Counting slower power would let a peak outside the band pass any amount of noise as "usual".
     """
     lags_s = spectrum.lags_s
-    decay = np.exp(-np.minimum(DAMPING[:, None, None] * lags_s, _NEGLIGIBLE)).astype(np.float32)
     waves = np.cos(2 * np.pi * frequencies[:, None] * lags_s).astype(np.float32)
     width_hz = DAMPING[:, None] / (2 * np.pi)
     slow = np.arctan((frequencies + low_hz) / width_hz) - np.arctan(
         (frequencies - low_hz) / width_hz
     )
-    power = (decay * waves).reshape(-1, lags_s.size) @ spectrum.lag_weights.T.astype(np.float32)
-    return np.maximum(power, _LEAST_POWER) / (1 - slow / np.pi).reshape(-1, 1).astype(np.float32)
+    weights = np.ascontiguousarray(spectrum.lag_weights.T, dtype=np.float32)
+    power = np.empty((DAMPING.size, frequencies.size, weights.shape[1]), dtype=np.float32)
+    for damping, own in zip(DAMPING, power, strict=True):
+        decay = np.exp(-damping * lags_s[damping * lags_s < _FORGOTTEN]).astype(np.float32)
+        np.matmul(waves[:, : decay.size] * decay, weights[: decay.size], out=own)
+    power = np.maximum(power, _LEAST_POWER) / (1 - slow / np.pi).astype(np.float32)[..., None]
+    return power.reshape(-1, weights.shape[1])
 
 
 def _log_likelihood(spectrum: Spectrum, shapes: Array) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.connectivity.correlation import partial_correlation, pearson, shrunk_correlation
-from bids_hopf.connectivity.phase import phase_locking
+from bids_hopf.connectivity.phase import locking_of
 from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
 from bids_hopf.signal.filtering import band_pass, span
 from bids_hopf.signal.regression import prepare
@@ -49,11 +49,12 @@ def correlations_of(series: Array, tr_s: float, band_hz: tuple[float, float]) ->
     """The three ``(regions, regions)`` matrices, by measure."""
     data = prepare(series, tr_s)
     bridged = band_pass(data.series, tr_s, data.kept, band_hz)
-    filtered = bridged[data.kept[span(data.kept)]]
+    kept = data.kept[span(data.kept)]
+    filtered = bridged[kept]
     return {
         PEARSON.name: data.per_pair(pearson(filtered)),
         PARTIAL.name: data.per_pair(partial_correlation(shrunk_correlation(filtered))),
-        PLV.name: phase_locking(series, tr_s, band_hz=band_hz, censor_bad_frames=False),
+        PLV.name: data.per_pair(locking_of(bridged, kept)),
     }
 
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
-from bids_hopf.signal.regression import prepare
-from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
+from bids_hopf.signal.spectrum import Spectrum
 
 _SLOW_BAND_HZ = (0.01, 0.08)
 # The whole band ends at the Nyquist frequency of a 2 s TR, so that faster scans compare with it.
@@ -32,16 +31,14 @@ def _fractional_amplitude(run: CleanRun) -> Array:
     cut = band is not None and (band.cuts_below_nyquist(run.tr_s) or band.low_hz > _SLOW_BAND_HZ[0])
     if cut or nyquist_hz <= _SLOW_BAND_HZ[1]:
         return np.full(run.series.shape[1], np.nan)
-    data = prepare(run.series, run.tr_s, confounds=run.confounds)
-    spectrum = measure_spectrum(data.series, run.tr_s, data.kept, data.removed)
     edges_hz = np.unique(np.minimum([0, *_BIN_EDGES_HZ, np.inf], nyquist_hz))
-    amplitude = np.diff(edges_hz)[:, None] * np.sqrt(_density(spectrum, edges_hz))
+    amplitude = np.diff(edges_hz)[:, None] * np.sqrt(_density(run.data.spectrum, edges_hz))
     middles_hz = (edges_hz[:-1] + edges_hz[1:]) / 2
     slow, whole = (
         amplitude[(low < middles_hz) & (middles_hz < high)].sum(axis=0)
         for low, high in (_SLOW_BAND_HZ, _WHOLE_BAND_HZ)
     )
-    return data.per_region(slow / whole)
+    return run.data.per_region(slow / whole)
 
 
 def _density(spectrum: Spectrum, edges_hz: Array) -> Array:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from bids_hopf.dynamics.fit import HopfFit, fit_hopf
+from bids_hopf.dynamics.fit import HopfFit, fit_prepared
 from bids_hopf.dynamics.spectral import is_narrow
 from bids_hopf.errors import RunExcluded
 from bids_hopf.measures.measure import CleanRun, Context, Estimates, Estimator, Measure
+from bids_hopf.signal.regression import prepare_after
 from bids_hopf.signal.spectrum import pool
 
 TABLE = "model-hopf_params.tsv"
@@ -58,15 +59,10 @@ _OTHER_COLUMNS = {
 def _estimate(run: CleanRun, context: Context) -> Estimates:
     settings = context.estimation
     assert settings.hopf_band
-    fit = fit_hopf(
-        run.series,
-        run.tr_s,
-        confounds=run.confounds,
-        estimator=settings.hopf_estimator,
-        band_hz=settings.hopf_band,
-        input_band=run.input_band,
-        censor_bad_frames=False,
-    )
+    data = run.data
+    if run.input_band:
+        data = prepare_after(run.input_band, run.series, run.tr_s, data.kept, run.confounds)
+    fit = fit_prepared(data, run.input_band, settings.hopf_estimator, settings.hopf_band)
     if np.isnan(fit.a).all():
         raise RunExcluded(f"The run is too short to fit a spectrum within {fit.band_hz} Hz.")
     if fit.mostly_noise:

@@ -8,6 +8,7 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.regions import Regions
 from bids_hopf.settings import Estimation, Network
 from bids_hopf.signal.passband import PassBand
+from bids_hopf.signal.regression import Prepared
 
 
 def unchanged(values: Array) -> Array:
@@ -82,6 +83,7 @@ class CleanRun:
     tr_s: float
     confounds: Array | None  # (frames, regressors) that were removed
     input_band: PassBand | None  # the filter that the input had been through
+    data: Prepared  # of the series and confounds, so that estimators can share its spectrum
 
 
 @dataclass(frozen=True)

@@ -19,15 +19,9 @@ MVAR = Measure(
 
 
 def _estimate(run: CleanRun, _: Context) -> Estimates:
-    from bids_hopf.connectivity.mvar import fit_mvar  # Numba loads slowly
+    from bids_hopf.connectivity.mvar import fit_prepared  # Numba loads slowly
 
-    fit = fit_mvar(
-        run.series,
-        run.tr_s,
-        confounds=run.confounds,
-        input_band=run.input_band,
-        censor_bad_frames=False,
-    )
+    fit = fit_prepared(run.data, run.input_band)
     if np.isnan(fit.matrix).all():
         raise RunExcluded("Too few kept frames are consecutive to estimate dynamics.")
     about = {

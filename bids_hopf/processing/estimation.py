@@ -49,7 +49,11 @@ class StoredRun:
     def clean(self) -> CleanRun:
         band = resolve_band(self.data, self.tr_s, self.stated_band, self.job.filters)
         return CleanRun(
-            series=self.series, tr_s=self.tr_s, confounds=self.confounds, input_band=band
+            series=self.series,
+            tr_s=self.tr_s,
+            confounds=self.confounds,
+            input_band=band,
+            data=self.data,
         )
 
     def estimate(self, estimator: Estimator, key: str) -> None:

@@ -179,6 +179,8 @@ def _level_rows(values: Array) -> Mask:
 
 def _repeated_rows(values: Array) -> Mask:
     """The copies of a frozen frame, and all of a filler that turns up in several places."""
+    if np.unique(values.sum(axis=1)).size == len(values):  # as in nearly every run
+        return np.zeros(len(values), dtype=bool)
     frozen = np.r_[False, (values[1:] == values[:-1]).all(axis=1)]
     places: dict[bytes, list[int]] = {}
     for row in np.flatnonzero(~frozen).tolist():

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.signal.butterworth import Kind, filter_both_ways
 
 MIN_FRAMES = 50  # fewer hold too few breaths to learn their rhythm
 _MODEL_ORDER = 10  # frames of memory: a breath or two at the TRs that resolve breathing
@@ -57,19 +58,15 @@ def without_breathing(steps: Array, band: StopBand, only_peaks: bool) -> Array:
     With ``only_peaks``, a parameter is left as it is unless its spectrum has a peak in the band,
     so that a head that fidgets throughout does not pass for still.
     """
-    from scipy import signal
-
-    if band.high < 1:
-        sections = signal.butter(band.order, [band.low, band.high], "bandstop", output="sos")
-    else:
-        sections = signal.butter(band.order, band.low, "lowpass", output="sos")
+    kind: Kind = "bandstop" if band.high < 1 else "lowpass"
+    edges = [band.low, band.high] if band.high < 1 else [band.low]
     filtered = steps.copy()
     for axis, values in enumerate(steps.T):
         steady, whitener = _steady_part(values)
         if not only_peaks or _has_peak(whitener, band):
             padding = min(MIN_FRAMES, len(steady) - 1)
-            kept = signal.sosfiltfilt(sections, steady, padlen=padding)
-            filtered[:, axis] = kept + (values - steady)
+            kept = filter_both_ways(steady[:, None], kind, band.order, edges, padding, odd=True)
+            filtered[:, axis] = kept[:, 0] + (values - steady)
     return filtered
 
 

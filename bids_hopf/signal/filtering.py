@@ -4,6 +4,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
+from bids_hopf.signal.butterworth import Kind, filter_both_ways
 
 _ORDER = 2
 
@@ -14,21 +15,20 @@ def band_pass(series: Array, tr_s: float, kept: Mask, band_hz: tuple[float, floa
     Gaps are bridged linearly from the kept frames and stay in the result, so drop them with
     ``kept[span(kept)]``. An edge of 0, or above the Nyquist frequency, is open.
     """
-    from scipy import signal
-
     low_hz, high_hz = band_hz
     if not 0 <= low_hz < min(high_hz or np.inf, 0.5 / tr_s):
         raise InputError(f"The band {low_hz}-{high_hz} Hz is empty at a TR of {tr_s} s.")
     filled = bridge_gaps(series, kept)
+    kind: Kind
     if 0 < high_hz < 0.5 / tr_s:
-        kind, edges = ("bandpass", [low_hz, high_hz]) if low_hz else ("lowpass", high_hz)
+        kind, edges_hz = ("bandpass", [low_hz, high_hz]) if low_hz else ("lowpass", [high_hz])
     elif low_hz:
-        kind, edges = "highpass", low_hz
+        kind, edges_hz = "highpass", [low_hz]
     else:
         return filled
-    sections = signal.butter(_ORDER, edges, kind, fs=1 / tr_s, output="sos")
-    # Mirrored padding keeps the mean; the default odd padding turns an end value into a step.
-    return signal.sosfiltfilt(sections, filled, axis=0, padtype="even", padlen=len(filled) - 1)
+    edges = [2 * tr_s * edge_hz for edge_hz in edges_hz]
+    # Mirrored padding keeps the mean; odd padding would turn an end value into a step.
+    return filter_both_ways(filled, kind, _ORDER, edges, padding=len(filled) - 1)
 
 
 def bridge_gaps(series: Array, kept: Mask) -> Array:

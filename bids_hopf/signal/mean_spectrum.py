@@ -173,7 +173,7 @@ def explain(spectrum: MeanSpectrum, hypotheses: Hypotheses) -> Explanations:
 def _loss(residuals: Array) -> Array:
     size = np.abs(residuals)
     inner = np.minimum(size, _OUTLYING)
-    return np.mean(inner * (2 * size - inner), axis=-1)
+    return (inner * (2 * size - inner)).sum(axis=-1) / size.shape[-1]
 
 
 @dataclass(frozen=True)
@@ -184,7 +184,9 @@ class _Model:
 
     def residuals(self, parameters: Array, passed: Array) -> Array:
         """``(..., filters, bins)`` from ``(..., filters, 6)``."""
-        scale, width, centre, noise, floor, steepness = np.moveaxis(parameters, -1, 0)[..., None]
+        scale, width, centre, noise, floor, steepness = (
+            parameters[..., column, None] for column in range(_START.size)
+        )
         spread = np.cosh(2 * np.pi * np.exp(width) * self.tr_s) - 1
         turn = 2 * np.pi * centre * _CENTRE_UNIT_HZ * self.tr_s
         along = spread + 1 - np.cos(self.angle) * np.cos(turn)
@@ -192,19 +194,21 @@ class _Model:
         oscillator = 2 * spread * along / (along**2 - across**2)  # its two peaks, at +/- turn
         before = np.exp(scale) * (oscillator**steepness + np.exp(noise))
         residuals = self.observed - np.log(passed * before + np.exp(floor) + DEPTH)
-        drift = self.angle < 2 * np.pi * _DRIFT_HZ * self.tr_s
-        residuals[..., drift] = residuals[..., drift].clip(-2 * _OUTLYING, _OUTLYING)
+        drift = residuals[..., : np.searchsorted(self.angle, 2 * np.pi * _DRIFT_HZ * self.tr_s)]
+        np.minimum(np.maximum(drift, -2 * _OUTLYING), _OUTLYING, out=drift)
         return residuals
 
     def improve(self, parameters: Array, passed: Array, bounds: Array, n_steps: int) -> Array:
         """Levenberg-Marquardt steps, for all filters at once."""
         lower, upper = bounds
         identity = np.eye(_START.size)
+        nudges = _NUDGE * identity[:, None]
         damping = np.full((len(parameters), 1, 1), _FIRST_DAMPING)
         residuals = self.residuals(parameters, passed)
+        loss = _loss(residuals)
         for _ in range(n_steps):
-            nudged = self.residuals(parameters + _NUDGE * identity[:, None], passed)
-            slopes = np.moveaxis((residuals - nudged) / _NUDGE, 0, 1)
+            nudged = self.residuals(parameters + nudges, passed)
+            slopes = ((residuals - nudged) / _NUDGE).swapaxes(0, 1)
             weights = _OUTLYING / np.maximum(np.abs(residuals), _OUTLYING)
             pull = slopes @ (weights * residuals)[..., None]
             # A parameter that is pulled against its bound takes no part in the step.
@@ -212,10 +216,12 @@ class _Model:
             slopes[held], pull[held] = 0, 0
             curvature = (slopes * weights[:, None]) @ slopes.mT
             step = np.linalg.solve(curvature + damping * identity, pull)[..., 0]
-            trial = np.clip(parameters + step, lower, upper)
+            trial = np.minimum(np.maximum(parameters + step, lower), upper)
             trial_residuals = self.residuals(trial, passed)
-            better = (_loss(trial_residuals) < _loss(residuals))[:, None]
+            trial_loss = _loss(trial_residuals)
+            better = (trial_loss < loss)[:, None]
             parameters = np.where(better, trial, parameters)
             residuals = np.where(better, trial_residuals, residuals)
+            loss = np.fmin(trial_loss, loss)
             damping *= np.where(better[..., None], _RELAX, _TIGHTEN)
         return parameters

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bids_hopf.basics.arrays import Array
+from bids_hopf.signal.butterworth import poles_of
 
 _FAR_OUTSIDE = 1e4  # keeps the power of a high order finite; the gain there is 0 anyway
 
@@ -59,12 +60,7 @@ class PassBand:
             edges.append(self.high_hz)
         if self.order == 0 or not edges:
             return np.empty((n_frames, 0))
-        from scipy import signal
-
-        if len(edges) == 2:
-            poles = signal.butter(self.order, edges, "bandpass", fs=1 / tr_s, output="zpk")[1]
-        else:  # a high-pass and a low-pass have the same poles
-            poles = signal.butter(self.order, edges[0], fs=1 / tr_s, output="zpk")[1]
+        poles = poles_of(self.order, [2 * tr_s * edge_hz for edge_hz in edges])
         ringing = poles[poles.imag >= 0] ** np.arange(n_frames)[:, None]
         forwards = np.hstack([ringing.real, ringing.imag])
         return np.hstack([forwards, forwards[::-1]])

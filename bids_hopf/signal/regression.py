@@ -1,6 +1,6 @@
 """Confound regression, and the checks that every estimator applies to its input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.errors import InputError
 from bids_hopf.signal.passband import PassBand
+from bids_hopf.signal.spectrum import Spectrum, measure_spectrum
 
 MIN_DEGREES_OF_FREEDOM = 30
 _COLLINEAR = 1e-6  # a singular value this far under the largest is a regressor given twice
@@ -33,13 +34,29 @@ def removed_space(kept: Mask, confounds: Array | None = None) -> Array:
 
 def regress(series: Array, kept: Mask, removed: Array) -> Array:
     """Residuals on the kept frames. Censored frames, and flat or incomplete regions, are NaN."""
-    values = np.where(np.isfinite(series[kept]).all(axis=0), series[kept], 0.0)
-    centred = values - values.mean(axis=0)
-    residuals = centred - removed @ (removed.T @ centred)
-    floor = _ROUNDING_OF_LEVEL * np.abs(values).max(axis=0) + _ROUNDING_OF_SD * centred.std(axis=0)
-    cleaned = np.full(series.shape, np.nan)
-    cleaned[kept] = np.where(residuals.std(axis=0) > floor, residuals, np.nan)
-    return cleaned
+    residuals, usable = _residuals(np.asarray(series[kept], dtype=float), removed)
+    residuals[:, ~usable] = np.nan
+    return _on_all_frames(residuals, kept)
+
+
+def _residuals(values: Array, removed: Array) -> tuple[Array, Mask]:
+    """Overwrites ``values``. Also tells which regions are complete, and still vary."""
+    highest = np.maximum(values.max(axis=0), -values.min(axis=0))
+    values[:, ~np.isfinite(highest)] = 0
+    values -= values.mean(axis=0)
+    floor = _ROUNDING_OF_LEVEL * highest + _ROUNDING_OF_SD * _centred_sd(values)
+    values -= removed @ (removed.T @ values)
+    return values, _centred_sd(values) > floor
+
+
+def _centred_sd(values: Array) -> Array:
+    return np.sqrt(np.einsum("fr,fr->r", values, values) / len(values))
+
+
+def _on_all_frames(values: Array, kept: Mask) -> Array:
+    spread = np.full((kept.size, values.shape[1]), np.nan)
+    spread[kept] = values
+    return spread
 
 
 @dataclass(frozen=True)
@@ -50,6 +67,16 @@ class Prepared:
     kept: Mask
     usable: Mask  # over the original regions
     removed: Array
+    tr_s: float
+    _measured: list[Spectrum] = field(default_factory=list, init=False, repr=False)
+
+    @property
+    def spectrum(self) -> Spectrum:
+        """Measured once, for all the estimators that are given this object."""
+        # Not `cached_property`, whose lock in Python 3.11 lets only one thread measure at a time.
+        if not self._measured:
+            self._measured.append(measure_spectrum(self.series, self.tr_s, self.kept, self.removed))
+        return self._measured[0]
 
     @property
     def degrees_of_freedom(self) -> int:
@@ -99,12 +126,12 @@ def prepare(
             kept=mask,
             usable=np.zeros(values.shape[1], dtype=bool),
             removed=removed,
+            tr_s=tr_s,
         )
-    cleaned = regress(values, mask, removed)
-    usable = np.isfinite(cleaned[mask][0])
-    cleaned = cleaned[:, usable]
-    scaled = cleaned / cleaned[mask].std(axis=0)
-    return Prepared(series=scaled, kept=mask, usable=usable, removed=removed)
+    residuals, usable = _residuals(values[mask], removed)
+    residuals = residuals.compress(usable, axis=1)
+    scaled = _on_all_frames(residuals / _centred_sd(residuals), mask)
+    return Prepared(series=scaled, kept=mask, usable=usable, removed=removed, tr_s=tr_s)
 
 
 def prepare_after(

@@ -6,18 +6,16 @@ that each vector is as narrow in frequency as it can be. The expected power of a
 any stationary process is then a known weighted sum of the process's autocovariance.
 """
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 
 from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.signal.basis import Segment, narrow_segments, stretches_of
 
-# The basis costs the cube of its length, so longer runs are cut into segments.
-_SEGMENT_FRAMES = 800
+_VECTORS_AT_ONCE = 32  # their transforms then stay in the processor's cache
 _FINE_PER_LAG = 4  # enough frequencies to follow the edge of a brick wall
 
 
@@ -36,7 +34,7 @@ class Spectrum:
         return np.arange(self.lag_weights.shape[1]) * self.tr_s
 
     def within(self, low_hz: float, high_hz: float) -> "Spectrum":
-        inside = (self.frequency_hz >= low_hz) & (self.frequency_hz <= high_hz)
+        inside = slice(np.sum(self.frequency_hz < low_hz), np.sum(self.frequency_hz <= high_hz))
         return self._each(lambda part: part[inside], self.count[inside])
 
     def pooled(self, size: int) -> "Spectrum":
@@ -96,78 +94,71 @@ def measure_spectrum(
         but the coefficients are no longer independent.
     """
     frames = np.flatnonzero(kept)
-    n_lags = max(int(np.ptp(frames[rows])) for rows in _segments(frames)) + 1
-    parts = []
-    for vectors in narrow_basis(kept, removed, decades, taper):
-        on_time_axis = np.zeros((vectors.shape[1], np.ptp(frames) + 1))
-        on_time_axis[:, frames - frames[0]] = vectors.T
-        parts.append(((vectors.T @ series[kept]) ** 2, *_describe(on_time_axis, tr_s, n_lags)))
-    power, frequency_hz, lag_weights = (np.concatenate(part) for part in zip(*parts, strict=True))
-    order = np.argsort(frequency_hz, kind="stable")
+    stretches = stretches_of(frames)
+    n_lags = max(int(np.ptp(frames[rows])) for rows in stretches) + 1
+    values = series[kept]
+    values = values - removed @ (removed.T @ values)
+    powers, lag_weights = [], np.empty((frames.size, n_lags))
+    medians_hz: list[float] = []
+    for number, segment in enumerate(narrow_segments(kept, removed, decades, taper)):
+        powers.append((segment.vectors.T @ values[segment.rows]) ** 2)
+        neighbours = stretches[max(number - 1, 0) : number + 2]
+        near = slice(neighbours[0].start, neighbours[-1].stop)
+        size = fft.next_fast_len(2 * max(int(np.ptp(frames[near])) + 1, n_lags), real=True)
+        for density in _densities(segment, frames, removed, near, size):
+            rows = slice(len(medians_hz), len(medians_hz) + len(density))
+            lag_weights[rows] = fft.irfft(density, size)[:, :n_lags]
+            cumulative = np.cumsum(density, axis=1, out=density)
+            medians_hz.extend((cumulative >= cumulative[:, -1:] / 2).argmax(axis=1) / (size * tr_s))
+    order = np.argsort(medians_hz, kind="stable")
     lag_weights = lag_weights[order]
+    lag_weights *= _lag_multiplicity(n_lags)
     return Spectrum(
         tr_s,
-        frequency_hz=frequency_hz[order],
-        power=power[order],
+        frequency_hz=np.array(medians_hz)[order],
+        power=np.concatenate(powers)[order],
         lag_weights=lag_weights,
         count=lag_weights[:, 0],
     )
 
 
-def narrow_basis(
-    kept: Mask, removed: Array, decades: float = 2.0, taper: float = 0.0
+def narrow_basis(kept: Mask, removed: Array) -> Iterator[Array]:
+    """The vectors ``(kept frames, vectors)`` of each segment, written out over the whole run."""
+    for segment in narrow_segments(kept, removed):
+        vectors = -removed @ segment.loadings
+        vectors[segment.rows] += segment.vectors
+        yield vectors
+
+
+def _densities(
+    segment: Segment, frames: Array, removed: Array, near: slice, size: int
 ) -> Iterator[Array]:
-    """The vectors ``(kept frames, vectors)`` of each segment. See `measure_spectrum`."""
-    frames = np.flatnonzero(kept)
-    segments = _segments(frames)
-    # Regressors span the whole run, so a segment's basis cannot avoid them from the start.
-    avoided = removed.tobytes() if len(segments) == 1 else None
-    for rows in segments:
-        own = frames[rows] - frames[rows[0]]
-        narrow = _narrow_vectors(tuple(own.tolist()), avoided, decades)
-        vectors = np.zeros((frames.size, narrow.shape[1]))
-        vectors[rows] = narrow * _fade(own, taper)[:, None] if taper else narrow
-        yield vectors - removed @ (removed.T @ vectors)
+    """The spectra of a segment's vectors, a few at a time, by transforms of length ``size``.
+
+    Regression spreads a faint trace of each vector over the whole run. Following it there would
+    cost the square of the run's length. So beyond the rows ``near``, the trace keeps its exact
+    energy, and is given the spectrum that it has within them.
+    """
+    times = frames - frames[near.start]
+    regressors = np.zeros((removed.shape[1], times[near.stop - 1] + 1))
+    regressors[:, times[near]] = removed[near].T
+    for start in range(0, segment.vectors.shape[1], _VECTORS_AT_ONCE):
+        chosen = slice(start, start + _VECTORS_AT_ONCE)
+        loadings = segment.loadings[:, chosen]
+        traces = loadings.T @ regressors
+        vectors = -traces
+        vectors[:, times[segment.rows]] += segment.vectors[:, chosen].T
+        density = _power(vectors, size)
+        if near.stop - near.start < frames.size:
+            within = np.einsum("vt,vt->v", traces, traces) + np.finfo(float).tiny
+            beyond = np.maximum(np.sum(loadings**2, axis=0) - within, 0)
+            density += (beyond / within)[:, None] * _power(traces, size)
+        yield density
 
 
-def _segments(frames: Array) -> list[Array]:
-    """Positions in ``frames``, for stretches of equal duration."""
-    span = np.ptp(frames)
-    number = (frames - frames[0]) * math.ceil(span / _SEGMENT_FRAMES) // (span + 1)
-    return [np.flatnonzero(number == segment) for segment in np.unique(number)]
-
-
-@lru_cache(maxsize=8)  # uncensored runs of one length, and a long run's segments, share them
-def _narrow_vectors(frames: tuple[int, ...], removed: bytes | None, decades: float) -> Array:
-    """Eigenvectors of a process whose spectrum falls exponentially: they sort by frequency."""
-    decay = decades * np.log(10) / np.pi
-    lag = np.arange(frames[-1] + 1)
-    autocovariance = (1 - (-1.0) ** lag * 10.0**-decades) / (decay**2 + lag**2)
-    covariance = autocovariance[np.abs(np.subtract.outer(frames, frames))]
-    if removed is None:
-        return np.linalg.eigh(covariance)[1]
-    columns = np.frombuffer(removed).reshape(len(frames), -1)
-    # Outside the columns it is the same matrix, and along them -1, so that they sort first.
-    covariance -= columns @ (columns.T @ covariance)
-    covariance -= (covariance @ columns + columns) @ columns.T
-    return np.linalg.eigh(covariance)[1][:, columns.shape[1] :]
-
-
-def _fade(frames: Array, share: float) -> Array:
-    """A Tukey window, of mean square 1."""
-    position = (frames + 0.5) / (frames[-1] + 1)
-    from_end = np.minimum(position, 1 - position)
-    window = np.sin(np.pi / 2 * np.minimum(from_end / share, 1)) ** 2
-    return window / np.sqrt(np.mean(window**2))
-
-
-def _describe(vectors: Array, tr_s: float, n_lags: int) -> tuple[Array, Array]:
-    """Each vector's median frequency and lag weights."""
-    size = fft.next_fast_len(2 * vectors.shape[1], real=True)
-    density = np.abs(fft.rfft(vectors, size)) ** 2
-    cumulative = np.cumsum(density, axis=1)
-    median = (cumulative < cumulative[:, -1:] / 2).sum(axis=1) / (size * tr_s)
-    return median, fft.irfft(density, size)[:, :n_lags] * _lag_multiplicity(n_lags)
+def _power(rows: Array, size: int) -> Array:
+    transform = fft.rfft(rows, size)
+    return transform.real**2 + transform.imag**2
 
 
 def _lag_multiplicity(n_lags: int) -> Array:

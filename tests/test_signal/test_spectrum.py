@@ -78,3 +78,29 @@ def test_band_pass_keeps_the_time_axis_across_a_gap_and_does_not_extend_the_ends
     filtered = band_pass(np.where(kept[:, None], wave + 5, 1e6), 2.0, kept, (0.01, 0.1))
     assert len(filtered) == 291
     np.testing.assert_allclose(filtered[60:-60][kept[65:-64]], wave[65:-64][kept[65:-64]], atol=0.1)
+
+
+@pytest.mark.parametrize(("frames", "tolerance"), [(190, 1e-8), (700, 0.02)])
+def test_a_long_runs_segments_expect_the_power_that_they_get(monkeypatch, frames, tolerance):
+    """Exactly so with two segments. With more, only the regressors' far trace is approximate."""
+    monkeypatch.setattr("bids_hopf.signal.basis._SEGMENT_FRAMES", 100)
+    rng, autocovariance = np.random.default_rng(0), 0.7 ** np.arange(frames)
+    kept = rng.random(frames) > 0.1
+    slow = signal.lfilter([1], [1, -0.6], rng.standard_normal((frames, 3)), axis=0)
+    root = np.linalg.cholesky(linalg.toeplitz(autocovariance))
+    spectrum = measure_spectrum(root, 2.0, kept, removed_space(kept, slow))
+    expected = spectrum.lag_weights @ autocovariance[: spectrum.lags_s.size]
+    np.testing.assert_allclose(spectrum.power.sum(axis=1), expected, rtol=tolerance)
+    assert spectrum.count.sum() == pytest.approx(kept.sum() - 5)
+
+
+def test_a_gap_longer_than_a_segment_keeps_every_coefficient(monkeypatch):
+    monkeypatch.setattr("bids_hopf.signal.basis._SEGMENT_FRAMES", 50)
+    kept = np.ones(400, dtype=bool)
+    kept[60:230] = kept[300:399] = False
+    noise = np.random.default_rng(0).standard_normal((400, 2))
+    removed = removed_space(kept)
+    spectrum = measure_spectrum(noise, 2.0, kept, removed)
+    assert spectrum.count.sum() == pytest.approx(kept.sum() - 2)
+    energy = np.nansum(regress(noise, kept, removed) ** 2, axis=0)
+    np.testing.assert_allclose(spectrum.power.sum(axis=0), energy)
