@@ -10,8 +10,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from bids_hopf.basics.threads import visible_cpus
+
 _PACKAGE = Path(__file__).parent.parent
-_KERNEL_FOLDERS = ("connectivity", "dynamics")
 _CGROUP = Path("/sys/fs/cgroup")
 
 
@@ -30,7 +31,6 @@ def _variable(name: str) -> int | None:
 
 
 def cpu_share() -> int:
-    visible = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     allocated = (
         "SLURM_CPUS_PER_TASK",
         "SLURM_CPUS_ON_NODE",
@@ -40,7 +40,8 @@ def cpu_share() -> int:
     )
     old = (_CGROUP / "cpu" / f"cpu.cfs_{name}_us" for name in ("quota", "period"))
     quota = _numbers(_CGROUP / "cpu.max") or _numbers(*old)
-    limits = [visible, *map(_variable, allocated), max(1, quota[0] // quota[1]) if quota else None]
+    granted = max(1, quota[0] // quota[1]) if quota else None
+    limits = [visible_cpus(), *map(_variable, allocated), granted]
     return min(filter(None, limits), default=1)
 
 
@@ -60,10 +61,10 @@ def memory_share_mb() -> int:
 
 
 def limit_threads(count: int) -> None:
-    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+    """NumPy's OpenBLAS gets one, for the reason that `bids_hopf.basics.threads` gives."""
+    for library in ("OMP", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = str(count)
-    # torch's threads otherwise spin so long that a second job on these CPUs slows both 30-fold.
-    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
 
 @contextmanager
@@ -84,9 +85,7 @@ def work_folder(given: Path | None) -> Iterator[Path]:
             "CUDA_CACHE_PATH": name,
         }
         os.environ.setdefault("LOGNAME", os.environ.get("USER", str(os.getuid())))
-        if "NUMBA_CACHE_DIR" not in os.environ and not os.access(
-            _PACKAGE / _KERNEL_FOLDERS[0], os.W_OK
-        ):
+        if "NUMBA_CACHE_DIR" not in os.environ and not os.access(_PACKAGE, os.W_OK):
             _relocate_kernels(caches / "numba")
         earlier, tempfile.tempdir = tempfile.tempdir, name
         try:
@@ -100,11 +99,9 @@ def _relocate_kernels(cache: Path) -> None:
     os.environ["NUMBA_CACHE_DIR"] = str(cache)
     from numba.core.caching import UserProvidedCacheLocator
 
-    for name in _KERNEL_FOLDERS:
-        target = cache / UserProvidedCacheLocator.get_suitable_cache_subpath(
-            str(_PACKAGE / name / "_")
-        )
+    for folder in {index.parent for index in _PACKAGE.rglob("__pycache__/*.nbi")}:
+        target = cache / UserProvidedCacheLocator.get_suitable_cache_subpath(str(folder))
         with suppress(FileExistsError):
             target.mkdir(parents=True)
-            for compiled in sorted((_PACKAGE / name / "__pycache__").glob("*.nb[ci]")):
+            for compiled in sorted(folder.glob("*.nb[ci]")):
                 shutil.copyfile(compiled, target / compiled.name)
