@@ -23,5 +23,6 @@ class Execution(Checked):
     use_plugin: Path | None = option(None, "A Nipype plugin file (YAML), as in fMRIPrep.")
     random_seed: int = option(0, "Seed of everything random.", (0, 2**31))
     dry_run: bool = option(False, "Show what would be processed and what is missing.")
+    list_participants: bool = option(False, "Only print the labels that have runs, one a line.")
     no_reports: bool = option(False, "Skip the HTML reports.")
     reports_only: bool = option(False, "Only rebuild the reports from results in OUTPUT.")

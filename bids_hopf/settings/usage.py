@@ -53,11 +53,14 @@ def _of_other_analyses(analysis: str) -> Rule:
 _AT_BOTH_LEVELS = (
     Rule(("network_model",), lambda call: not call.network.connectome, "without --connectome"),
     Rule(
-        ("no_reports", "dry_run"), lambda call: call.execution.reports_only, "with --reports-only"
+        ("no_reports", "dry_run", "list_participants"),
+        lambda call: call.execution.reports_only,
+        "with --reports-only",
     ),
 )
 _AT_GROUP_LEVEL = (
     *map(_of_other_analyses, OWN_SECTIONS),
+    Rule(("list_participants",), lambda _: True, "at the group level"),
     Rule(("model",), lambda call: call.group.analysis == "compare", "in --analysis compare"),
     Rule(
         (*SIZES, "robustness_seeds", "retrain_permutations"),

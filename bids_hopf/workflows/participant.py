@@ -85,6 +85,9 @@ def run_participant_level(call: Call) -> int:
     source = locate(call.input_dir, call.inputs, call.selection)
     check_outside_input(call.output_dir, "OUTPUT", source.root)
     runs, atlas = discover(source, call)
+    if call.execution.list_participants:
+        print(*sorted({run.entities["sub"] for run in runs}), sep="\n")
+        return 0
     job = Job.of(call, source, atlas)
     refuse_for_input(call, holds_series(source), lambda: any(_has_motion(run, job) for run in runs))
     job.check_settings(dict.fromkeys(f"sub-{run.entities['sub']}" for run in runs))
