@@ -16,7 +16,7 @@ class Term:
 TERMS = (
     Term(
         "Damping, and a",
-        r"[Dd]amp(ing|ed)\b|([Mm]ean|own|true|parameter|Hopf) a\b|a [=(]|^a(,|$)",
+        r"[Dd]amp(ing|ed)\b|oscillator\b|([Mm]ean|own|true|parameter|Hopf) a\b|a [=(]|^a(,|$)",
         "Each region's signal is modelled as an oscillator that noise keeps moving. Damping is how "
         "fast a swing dies away, and the parameter a measures it, per second: the further below "
         "0, the faster. A region whose a is nearer 0 is less damped, and its swings last longer.",
@@ -101,6 +101,23 @@ TERMS = (
         r"d (=|\[|of -?\d)|^d$|Cohen's d\b",
         "A difference in standard deviations. By convention 0.2 is small, 0.5 medium and 0.8 "
         "large.",
+    ),
+    Term(
+        "rho",
+        r"rho\b",
+        "Spearman's correlation of two quantities' ranks: 1 if one always rises with the other, -1 "
+        "if it always falls, and near 0 if neither.",
+    ),
+    Term(
+        "Mask overlap",
+        r"[Mm]ask overlap\b",
+        "How well the outline of the scan's brain matches the template's once they are aligned, "
+        "from 0 to 1 (Dice's coefficient).",
+    ),
+    Term(
+        "Anatomy match",
+        r"[Aa]natomy match\b",
+        "The correlation between the scan and the template inside the brain, once they are aligned.",
     ),
     Term(
         "AUC",

@@ -23,6 +23,7 @@ from bids_hopf.reports.page import Anchor, Cell, Heading, Link, Listing, Page, P
 # A participant's label, unless it is part of a path.
 _PERSON = re.compile(r"(?<![\w/-])sub-(?:[^\W_]|[+-])*[^\W_]")
 _HEADLINE = re.compile(r'<h1>(.*?)</h1>.*?<div class="finding"><p>(.*?)</p>', re.DOTALL)
+_FIGURE_TEXT = re.compile("<text [^>]*>([^<]*)")
 _OUR_START = "<!doctype html>\n<!-- Written by bids-hopf. -->"  # as in page.html
 _START_LENGTH = 2**16
 _LONGEST_WORD = 24  # characters; a table breaks longer ones. page.css has the same number
@@ -164,7 +165,7 @@ class _Writer:
                 words = [cell for cell in cells if cell[0].isalpha() and cell[:4] != "sub-"]
                 texts += [*part.header, *sorted(words)]
             elif isinstance(part, Picture):
-                texts.append(part.caption)
+                texts += [part.caption, *_FIGURE_TEXT.findall(part.svg.decode())]
             else:
                 texts.append(part.text if isinstance(part, Heading) else _plain(part))
         return self._reader.meets("\n".join(texts))

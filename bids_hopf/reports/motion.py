@@ -96,6 +96,7 @@ def _measure(
         source=source,
         people=len(records),
         pairs=r.shape[1],
+        sampled=len(first) < len(pairs),
         permutations=_PERMUTATIONS,
         median_size=float(sizes[0]),
         chance_size=float(sizes[1:].mean()),

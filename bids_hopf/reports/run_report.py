@@ -36,9 +36,9 @@ def run_parts(record: Record) -> Iterator[Part | None]:
     yield gallery.add(
         "matrices",
         figures.connectivity(record, brain.atlas.regions),
-        "Four views of how the regions move together: correlation, partial correlation, PLV and "
-        "MVAR, in which a row is the region predicted. Regions are in order of their network, so "
-        "a good scan shows blocks along the diagonal. Dark grey has no value.",
+        "How each pair of regions moves together. In MVAR, a row is the region predicted. Regions "
+        "are in order of their network, and those of one network usually correlate. Dark grey has "
+        "no value.",
     )
     yield from _dynamics(record, brain, gallery)
     yield from coupled_model_parts(record, brain, gallery)
@@ -88,12 +88,10 @@ def _dynamics(record: Record, brain: Brain, gallery: Gallery) -> Iterator[Part |
         "run's best fits to one of its worst. Each is graded by the fixed standard, and by chance "
         "a few regions of a good run fit poorly.",
     )
-    maps = figures.regional_maps(record)
     yield gallery.add(
         "dynamics",
-        brain.svg(maps),
-        f"The regional measures: {', '.join(maps)}. A region whose a is nearer 0 is less damped. "
-        f"{brain.how}",
+        brain.svg(figures.regional_maps(record)),
+        f"Each region's dynamics. One whose a is nearer 0 is less damped. {brain.how}",
     )
 
 

@@ -16,11 +16,13 @@ from bids_hopf.reports.site.index import index_page
 from bids_hopf.reports.site.quality import quality_page
 from bids_hopf.reports.site.study import Study
 
+_PAGES = {addresses.QUALITY: quality_page, addresses.INDEX: index_page}
+
 
 @contextmanager
 def adding_pages(output_dir: Path) -> Iterator[None]:
     """Write reports within this. Their link home works at once, and then the index lists them."""
-    if not (output_dir / addresses.INDEX).exists():
+    if not all((output_dir / address).exists() for address in _PAGES):
         _update(output_dir, create=True)
     yield
     _update(output_dir, create=True)
@@ -33,21 +35,17 @@ def refresh(output_dir: Path, outdated: Collection[str] = ()) -> None:
 
 def _update(output_dir: Path, create: bool, outdated: Collection[str] = ()) -> None:
     with exclusive(output_dir, "site", output_dir, output_dir / "group"):
-        if create or (output_dir / addresses.QUALITY).exists() or _has_index(output_dir):
-            study = Study.read(output_dir, outdated)
-            people = study.links_to_people()
-            for address, build in (
-                (addresses.QUALITY, quality_page),
-                (addresses.INDEX, index_page),
-            ):
-                path = output_dir / address
-                if not path.exists() or is_our_page(path):
-                    write_page(output_dir, address, build(study), people)
-                else:
-                    LOGGER.warning(f"{path} is not ours, and is left alone. Rename it to get ours.")
+        if create or any(is_our_page(output_dir / address) for address in _PAGES):
+            _write_pages(Study.read(output_dir, outdated))
         for participant in outdated:
             (output_dir / addresses.participant_report(participant)).unlink(missing_ok=True)
 
 
-def _has_index(output_dir: Path) -> bool:
-    return is_our_page(output_dir / addresses.INDEX)
+def _write_pages(study: Study) -> None:
+    people = study.links_to_people()
+    for address, build in _PAGES.items():
+        path = study.output_dir / address
+        if path.exists() and not is_our_page(path):
+            LOGGER.warning(f"{path} is your own file, and is left alone. Rename it to get ours.")
+        else:
+            write_page(study.output_dir, address, build(study), people)

@@ -40,6 +40,8 @@ class Connectivity(Stored):
     ----------
     source
         A fingerprint of the matrices and the motion, by which another analysis can reuse this.
+    sampled
+        Whether the pairs are a random sample, as they are of a large atlas.
     median_size, chance_size, p_value
         The median absolute QC-FC; its mean when motion is shuffled; and its rank among those.
     share_significant
@@ -51,6 +53,7 @@ class Connectivity(Stored):
     source: str
     people: int
     pairs: int
+    sampled: bool
     permutations: int
     median_size: float
     chance_size: float

@@ -8,7 +8,7 @@ from bids_hopf.reports.page import Link, Listing, Part, Picture, Section
 from bids_hopf.reports.site import motion_check
 from bids_hopf.reports.site.motion_check import Connectivity, MotionCheck
 from bids_hopf.reports.site.study import Analysis, Study
-from bids_hopf.reports.wording import Wording, verdict
+from bids_hopf.reports.wording import Wording, counted, verdict
 from bids_hopf.statistics.results import ALPHA
 
 _BY_FORMULA = Wording(permutations=0)
@@ -42,15 +42,18 @@ def motion_findings(checks: Sequence[Checked]) -> Iterator[str]:
     for found, _ in _by_sample(checks)[:1]:
         yield _connectivity_verdict(found)
     trends = [(one.analysis.name, trend) for one in checks for trend in one.check.scores]
-    for name, trend in trends:
-        if trend.p_value < ALPHA:
-            yield (
-                f"In the analysis {name}, the scores of the group {trend.group} "
-                f"{'rise' if trend.correlation > 0 else 'fall'} with head motion (rho = "
-                f"{trend.correlation:.2f}, {_BY_FORMULA.p(trend.p_value)}, uncorrected)."
-            )
-    if trends and all(trend.p_value >= ALPHA for _, trend in trends):
+    if not trends:
+        return
+    name, clearest = min(trends, key=lambda named: named[1].p_value)
+    if clearest.p_value >= ALPHA:
         yield "In no group do the scores clearly follow head motion."
+        return
+    yield (
+        f"The scores of the group {clearest.group} {'rise' if clearest.correlation > 0 else 'fall'} "
+        f"with head motion in the analysis {name} (rho = {clearest.correlation:.2f}, "
+        f"{_BY_FORMULA.p(clearest.p_value)}). That is the clearest of "
+        f"{counted(len(trends), 'such check')}, and is not corrected for their number."
+    )
 
 
 def _connectivity_verdict(found: Connectivity) -> str:
@@ -102,9 +105,11 @@ def _connectivity(found: Connectivity, sharing: Sequence[Checked]) -> Iterator[P
         f"{_distance_verdict(found)}"
     )
     caption = (
-        f"QC-FC in each person's first run, in {names}. Nothing is adjusted for, so a site or "
+        f"QC-FC in each person's first run, as analysed in {names}. Nothing is adjusted for, so a site or "
         "group that differs in both motion and connectivity adds to it."
     )
+    if found.sampled:
+        caption += " The pairs are a random sample of the atlas's."
     if found.distance:
         caption += " Right: the median and quartiles in each tenth of the pairs, by distance."
     yield sharing[0].picture(motion_check.CONNECTIVITY_FIGURE, caption)

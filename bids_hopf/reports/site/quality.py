@@ -9,6 +9,7 @@ from bids_hopf.reports.site.motion_sections import motion_findings, motion_secti
 from bids_hopf.reports.site.quality_figures import histograms
 from bids_hopf.reports.site.study import Study
 from bids_hopf.reports.wording import counted
+from bids_hopf.settings.limits import MIN_ANATOMY_CORRELATION, MIN_MASK_DICE
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM
 
 _LIMITS = {
@@ -19,8 +20,19 @@ _LIMITS = {
 _FIXED_LIMITS = {
     "A run is excluded if its degrees of freedom are under": f"{MIN_DEGREES_OF_FREEDOM}",
     "A run is excluded if the share of its regions that are usable is under": "50%",
-    "A run is excluded if nearly all regions are noise fits, and they are": "uncorrelated",
 }
+_RAW_LIMITS = {
+    "A run is excluded if its mask overlap is under": f"{MIN_MASK_DICE:g}",
+    "A run is excluded if its anatomy match is under": f"{MIN_ANATOMY_CORRELATION:g}",
+}
+_NOISE_RULE = (
+    "A run is also excluded if nearly all its regions are noise fits and they do not correlate "
+    "with each other. No run is excluded for its mean motion."
+)
+_HOW_DUPLICATES_ARE_FOUND = (
+    "Each group analysis compares a sample of every run's series with every other's. That finds a "
+    "copy under another name, in other units or processed again."
+)
 _FEWEST_FOR_HISTOGRAMS = 5
 
 
@@ -28,13 +40,14 @@ def quality_page(study: Study) -> Page:
     rows, checks = _with_listed_motion(study), read_checks(study)
     included = [row for row in rows if row["status"] == "included"]
     duplicates = _duplicates(study)
+    on_duplicates = _duplicates_verdict(study, duplicates)
     return Page(
         title="Quality of the scans",
         findings=[
             study.tally(),
             *_fit_findings(included),
             *motion_findings(checks),
-            *_duplicate_findings(study, duplicates),
+            on_duplicates,
         ],
         sections=[
             Section(
@@ -43,10 +56,12 @@ def quality_page(study: Study) -> Page:
                 f"Choose a heading to sort by it. {run_quality.STANDARD}",
                 run_quality.runs_listing(rows),
             ),
-            Section("Limits", _limits(rows)),
+            Section("Limits", _limits(rows), _NOISE_RULE),
             Section("Exclusions", *_exclusions(study)),
             *motion_sections(study, checks),
-            Section("Possible duplicates", _how_duplicates_are_found(study), duplicates),
+            Section(
+                "Possible duplicates", f"{_HOW_DUPLICATES_ARE_FOUND} {on_duplicates}", duplicates
+            ),
         ],
     )
 
@@ -101,7 +116,9 @@ def _limits(rows: Sequence[Row]) -> Listing:
     for name, (rule, template, option) in _LIMITS.items():
         if used := sorted({value for row in rows if (value := number(row, name))}):
             limits.append((rule, " or ".join(map(template.format, used)), option))
-    limits += [(rule, limit, "fixed") for rule, limit in _FIXED_LIMITS.items()]
+    preprocessed = any(row["mask_dice"] is not None for row in rows)
+    fixed = _FIXED_LIMITS | _RAW_LIMITS if preprocessed else _FIXED_LIMITS
+    limits += [(rule, limit, "fixed") for rule, limit in fixed.items()]
     return Listing(["Rule", "Limit", "Set by"], limits)
 
 
@@ -129,20 +146,11 @@ def _duplicates(study: Study) -> Listing:
     return Listing(["Kind", "Runs"], rows + [("very alike", text) for text in sorted(alike)])
 
 
-def _compared(study: Study) -> int:
-    return len({run for analysis in study.analyses for run in analysis.runs.run_motion})
-
-
-def _duplicate_findings(study: Study, duplicates: Listing) -> Iterator[str]:
+def _duplicates_verdict(study: Study, duplicates: Listing) -> str:
     if duplicates.rows:
-        yield f"Possible duplicates: {len(duplicates.rows)}, listed below."
-    elif _compared(study) > 1:
-        yield f"None of the {_compared(study):,} runs analysed looks like a copy of another."
-
-
-def _how_duplicates_are_found(study: Study) -> str:
-    how = (
-        "Each group analysis compares a sample of every run's series with every other's. That "
-        "finds a copy under another name, in other units or processed again."
-    )
-    return how if _compared(study) else f"{how} Run the group level to see the result here."
+        return f"Possible duplicates found: {len(duplicates.rows):,}."
+    # Only the runs of one analysis are compared with each other.
+    compared = max((len(analysis.runs.run_motion) for analysis in study.analyses), default=0)
+    if compared > 1:
+        return f"None of the {compared:,} runs analysed together looks like a copy of another."
+    return "Run the group level to see whether any runs are duplicates."
