@@ -117,7 +117,7 @@ TERMS = (
     Term(
         "Anatomy match",
         r"[Aa]natomy match\b",
-        "The correlation between the scan and the template inside the brain, once they are aligned.",
+        "The correlation between the scan and the template inside the brain, once aligned.",
     ),
     Term(
         "AUC",

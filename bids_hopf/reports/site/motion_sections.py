@@ -48,9 +48,10 @@ def motion_findings(checks: Sequence[Checked]) -> Iterator[str]:
     if clearest.p_value >= ALPHA:
         yield "In no group do the scores clearly follow head motion."
         return
+    trend = "rise" if clearest.correlation > 0 else "fall"
     yield (
-        f"The scores of the group {clearest.group} {'rise' if clearest.correlation > 0 else 'fall'} "
-        f"with head motion in the analysis {name} (rho = {clearest.correlation:.2f}, "
+        f"The scores of the group {clearest.group} {trend} with head motion in the analysis "
+        f"{name} (rho = {clearest.correlation:.2f}, "
         f"{_BY_FORMULA.p(clearest.p_value)}). That is the clearest of "
         f"{counted(len(trends), 'such check')}, and is not corrected for their number."
     )
@@ -105,8 +106,8 @@ def _connectivity(found: Connectivity, sharing: Sequence[Checked]) -> Iterator[P
         f"{_distance_verdict(found)}"
     )
     caption = (
-        f"QC-FC in each person's first run, as analysed in {names}. Nothing is adjusted for, so a site or "
-        "group that differs in both motion and connectivity adds to it."
+        f"QC-FC in each person's first run, as analysed in {names}. Nothing is adjusted for, so "
+        "a site or group that differs in both motion and connectivity adds to it."
     )
     if found.sampled:
         caption += " The pairs are a random sample of the atlas's."
