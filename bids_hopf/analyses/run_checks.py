@@ -4,10 +4,8 @@ import numpy as np
 
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.covariates import numbers_for_display
-from bids_hopf.cohort.duplicates import _candidates as alike_pairs
+from bids_hopf.cohort.duplicates import SAME_DATA, alike_pairs
 from bids_hopf.store.analysed_runs import AnalysedRuns
-
-SAME_DATA = "hold the same data"
 
 
 def analysed_runs(cohort: Cohort) -> AnalysedRuns:

@@ -8,6 +8,7 @@ from bids_hopf.basics.arrays import Array, Mask, rows_with_data
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.store.records import Record
 
+SAME_DATA = "hold the same data"  # by these words the quality page knows a duplicate
 _ALIKE_SKETCHES = 0.75  # only pairs above this are read in full
 _ALIKE_ESTIMATES = 0.9999
 _ROUNDED_CORRELATION = 0.95  # rounding to whole SDs still gives 0.96
@@ -25,7 +26,7 @@ def without_duplicates(cohort: Cohort, studied: Sequence[str]) -> Cohort:
     records = cohort.records
     copies: dict[int, list[int]] = {}
     is_copy: set[int] = set()
-    for first, second in _candidates(cohort):
+    for first, second in alike_pairs(cohort):
         if not {first, second} & is_copy and _same_run(records[first], records[second]):
             copies.setdefault(first, []).append(second)
             is_copy.add(second)
@@ -44,11 +45,11 @@ def without_duplicates(cohort: Cohort, studied: Sequence[str]) -> Cohort:
         else:
             left_out, outcome = others, "only the first is used"
         for member in left_out:
-            reasons[member] = f"{listed} hold the same data, and {outcome}. Correct the input."
+            reasons[member] = f"{listed} {SAME_DATA}, and {outcome}. Correct the input."
     return cohort.without(reasons)
 
 
-def _candidates(cohort: Cohort) -> Iterator[tuple[int, int]]:
+def alike_pairs(cohort: Cohort) -> Iterator[tuple[int, int]]:
     """Pairs of positions, in order. Imported estimates come without series."""
     with_series = [i for i, record in enumerate(cohort.records) if record.has("series")]
     imported = sorted(set(range(len(cohort))) - set(with_series))

@@ -14,7 +14,7 @@ from bids_hopf.reports.participant import remove_outdated_reports, write_partici
 from bids_hopf.store.records import update_quality_table
 from bids_hopf.workflows.participant import run_participant_level
 
-COMPARE = ("--analysis", "compare", "--contrast", "group", "--measure", "a", "--covariates", "none")
+COMPARE = ("--analysis", "compare", "--contrast", "group", "patient", "control", "--measure", "a")
 
 
 def process(root, out, *options, report=True):
