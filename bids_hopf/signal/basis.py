@@ -6,21 +6,41 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import linalg
 
 from bids_hopf.basics.arrays import Array, Mask
 
 # The basis costs the cube of its length, so longer runs are cut into segments.
 _SEGMENT_FRAMES = 800
+_LEAST_SHARE = 1e-12  # a regressor with less of its energy in a stretch is absent from it
 
 
 @dataclass(frozen=True)
 class Segment:
-    """Its part of the basis is ``vectors`` in its ``rows``, less ``removed @ loadings`` in all."""
+    """The basis vectors of one stretch of a run.
+
+    Taking the regressors out of a vector spreads a faint trace of it over the whole run, and
+    following that would cost the square of the run's length. So a vector is exact over its own
+    stretch and the two beside it. Where the run is longer, a second piece stands in for the rest:
+    it has the rest's exact sums of products, and the spectrum that the trace has nearby.
+    """
 
     rows: slice  # of the kept frames
-    vectors: Array  # (rows, vectors)
+    times: Array  # of those rows, in frames from the start of the pieces
+    vectors: Array  # (rows, vectors), before the regressors are taken out
     loadings: Array  # (regressors, vectors)
+    regressors: Array  # (pieces, regressors, frames)
+
+    def pieces(self, chosen: slice = slice(None)) -> Array:
+        """``(pieces, vectors, frames)``. A vector's spectrum is the sum of its pieces' spectra."""
+        pieces = -self.loadings[:, chosen].T @ self.regressors
+        pieces[0][:, self.times] += self.vectors[:, chosen].T
+        return pieces
+
+    def coefficients(self, residuals: Array) -> Array:
+        """``(vectors, regions)`` of ``(kept frames, regions)`` that are free of the regressors."""
+        return self.vectors.T @ residuals[self.rows]
 
 
 def narrow_segments(
@@ -28,23 +48,52 @@ def narrow_segments(
 ) -> Iterator[Segment]:
     """The arguments are those of `bids_hopf.signal.spectrum.measure_spectrum`."""
     frames = np.flatnonzero(kept)
-    stretches = stretches_of(frames)
+    stretches = _stretches(frames)
     # Regressors span the whole run, so a segment's basis cannot avoid them from the start.
     avoided = removed.tobytes() if len(stretches) == 1 else None
-    for rows in stretches:
-        own = frames[rows] - frames[rows.start]
+    for rows, near in stretches:
+        own, times = frames[rows] - frames[rows.start], frames - frames[near.start]
         vectors = _narrow_vectors(tuple(own.tolist()), avoided, decades)
         if taper:
             vectors = vectors * _fade(own, taper)[:, None]
-        yield Segment(rows=rows, vectors=vectors, loadings=removed[rows].T @ vectors)
+        nearby = removed[near].T
+        is_whole = nearby.shape[1] == frames.size
+        regressors = np.zeros((1 if is_whole else 2, len(nearby), times[near][-1] + 1))
+        regressors[..., times[near]] = nearby if is_whole else (nearby, _stand_in(nearby))
+        yield Segment(
+            rows=rows,
+            times=times[rows],
+            vectors=vectors,
+            loadings=removed[rows].T @ vectors,
+            regressors=regressors,
+        )
 
 
-def stretches_of(frames: Array) -> list[slice]:
-    """Positions in ``frames``, for stretches of equal duration."""
+def longest(kept: Mask) -> tuple[int, int]:
+    """The most frames that a segment spans, and that its pieces do."""
+    frames = np.flatnonzero(kept)
+    spans = [[np.ptp(frames[rows]) + 1 for rows in pair] for pair in _stretches(frames)]
+    own, with_neighbours = np.max(spans, axis=0).tolist()
+    return own, with_neighbours
+
+
+def _stretches(frames: Array) -> list[tuple[slice, slice]]:
+    """Positions in ``frames`` of stretches of equal duration, alone and with their neighbours."""
     span = np.ptp(frames)
     number = (frames - frames[0]) * math.ceil(span / _SEGMENT_FRAMES) // (span + 1)
-    _, starts, sizes = np.unique(number, return_index=True, return_counts=True)
-    return list(map(slice, starts, starts + sizes))
+    cuts = np.flatnonzero(np.diff(number)) + 1
+    edges = [0, 0, *cuts, frames.size, frames.size]
+    return [
+        (slice(start, stop), slice(before, after))
+        for before, start, stop, after in sliding_window_view(edges, 4)
+    ]
+
+
+def _stand_in(nearby: Array) -> Array:
+    """Mixtures of this part of orthonormal rows, with the sums of products of their other part."""
+    shares, directions = np.linalg.eigh(nearby @ nearby.T)
+    shares = shares.clip(_LEAST_SHARE, 1)
+    return directions * np.sqrt((1 - shares) / shares) @ (directions.T @ nearby)
 
 
 @lru_cache(maxsize=4)  # uncensored runs of one length, and a long run's segments, share them

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import fft
 
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.signal.basis import Segment, narrow_segments, stretches_of
+from bids_hopf.signal.basis import longest, narrow_segments
 
 _VECTORS_AT_ONCE = 32  # their transforms then stay in the processor's cache
 _FINE_PER_LAG = 4  # enough frequencies to follow the edge of a brick wall
@@ -93,23 +93,18 @@ def measure_spectrum(
         The share of the run, at each end, that is faded out. It shows a stop band more deeply,
         but the coefficients are no longer independent.
     """
-    frames = np.flatnonzero(kept)
-    stretches = stretches_of(frames)
-    n_lags = max(int(np.ptp(frames[rows])) for rows in stretches) + 1
-    values = series[kept]
-    values = values - removed @ (removed.T @ values)
-    powers, lag_weights = [], np.empty((frames.size, n_lags))
+    n_lags, piece_frames = longest(kept)
+    size = fft.next_fast_len(2 * piece_frames, real=True)
+    residuals = series[kept] - removed @ (removed.T @ series[kept])
+    powers, lag_weights = [], np.empty((len(residuals), n_lags))
     medians_hz: list[float] = []
-    for number, segment in enumerate(narrow_segments(kept, removed, decades, taper)):
-        powers.append((segment.vectors.T @ values[segment.rows]) ** 2)
-        neighbours = stretches[max(number - 1, 0) : number + 2]
-        near = slice(neighbours[0].start, neighbours[-1].stop)
-        size = fft.next_fast_len(2 * max(int(np.ptp(frames[near])) + 1, n_lags), real=True)
-        for density in _densities(segment, frames, removed, near, size):
+    for segment in narrow_segments(kept, removed, decades, taper):
+        powers.append(segment.coefficients(residuals) ** 2)
+        for start in range(0, len(powers[-1]), _VECTORS_AT_ONCE):
+            density = density_of(segment.pieces(slice(start, start + _VECTORS_AT_ONCE)), size)
             rows = slice(len(medians_hz), len(medians_hz) + len(density))
             lag_weights[rows] = fft.irfft(density, size)[:, :n_lags]
-            cumulative = np.cumsum(density, axis=1, out=density)
-            medians_hz.extend((cumulative >= cumulative[:, -1:] / 2).argmax(axis=1) / (size * tr_s))
+            medians_hz.extend(median_place(density) / (size * tr_s))
     order = np.argsort(medians_hz, kind="stable")
     lag_weights = lag_weights[order]
     lag_weights *= _lag_multiplicity(n_lags)
@@ -130,35 +125,16 @@ def narrow_basis(kept: Mask, removed: Array) -> Iterator[Array]:
         yield vectors
 
 
-def _densities(
-    segment: Segment, frames: Array, removed: Array, near: slice, size: int
-) -> Iterator[Array]:
-    """The spectra of a segment's vectors, a few at a time, by transforms of length ``size``.
-
-    Regression spreads a faint trace of each vector over the whole run. Following it there would
-    cost the square of the run's length. So beyond the rows ``near``, the trace keeps its exact
-    energy, and is given the spectrum that it has within them.
-    """
-    times = frames - frames[near.start]
-    regressors = np.zeros((removed.shape[1], times[near.stop - 1] + 1))
-    regressors[:, times[near]] = removed[near].T
-    for start in range(0, segment.vectors.shape[1], _VECTORS_AT_ONCE):
-        chosen = slice(start, start + _VECTORS_AT_ONCE)
-        loadings = segment.loadings[:, chosen]
-        traces = loadings.T @ regressors
-        vectors = -traces
-        vectors[:, times[segment.rows]] += segment.vectors[:, chosen].T
-        density = _power(vectors, size)
-        if near.stop - near.start < frames.size:
-            within = np.einsum("vt,vt->v", traces, traces) + np.finfo(float).tiny
-            beyond = np.maximum(np.sum(loadings**2, axis=0) - within, 0)
-            density += (beyond / within)[:, None] * _power(traces, size)
-        yield density
+def density_of(pieces: Array, size: int) -> Array:
+    """The spectra of `Segment.pieces`, by transforms of length ``size``: a row per vector."""
+    transform = fft.rfft(pieces, size)
+    return (transform.real**2 + transform.imag**2).sum(axis=0)
 
 
-def _power(rows: Array, size: int) -> Array:
-    transform = fft.rfft(rows, size)
-    return transform.real**2 + transform.imag**2
+def median_place(density: Array) -> Array:
+    """Where each row has reached half of its sum."""
+    cumulative = np.cumsum(density, axis=1)
+    return (cumulative >= cumulative[:, -1:] / 2).argmax(axis=1)
 
 
 def _lag_multiplicity(n_lags: int) -> Array:
