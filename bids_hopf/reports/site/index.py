@@ -33,10 +33,12 @@ def index_page(study: Study) -> Page:
 
 
 def _describe(analysis: Analysis) -> Iterator[Part]:
-    if analysis.headline:
+    if analysis.summary and analysis.headline:
         yield Heading(analysis.headline.title)
         report = Link("Read the report", addresses.group_report(analysis.name))
-        yield (analysis.headline.finding, " ", report, ".")
+        warnings = len(analysis.summary.notes.warnings)
+        ending = f", which has {counted(warnings, 'warning')}." if warnings else "."
+        yield (analysis.headline.finding, " ", report, ending)
         return
     yield Heading(analysis.name)
     if analysis.summary:
