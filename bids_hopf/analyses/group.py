@@ -14,7 +14,7 @@ from bids_hopf.cohort.assembly import assemble
 from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.stored_options import CHECKED, require_as_processed
 from bids_hopf.errors import InputError
-from bids_hopf.reports import addresses, site
+from bids_hopf.reports import site
 from bids_hopf.reports.methods import describe_runs, write_citation
 from bids_hopf.settings import Call
 from bids_hopf.settings.options import flag
@@ -89,7 +89,6 @@ def run_group_level(call: Call) -> int:
         finished = FinishedResults(call.output_dir, place.name)
         analysis = ANALYSES[finished.summary.header.analysis]
         write_group_report(finished, analysis.title, resolve_name(analysis.report))
-        LOGGER.info(f"To read the reports, open {call.output_dir / addresses.INDEX}")
     LOGGER.info(f"Results are in {place.folder}")
     return 0
 

@@ -13,7 +13,7 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.regions import Regions
 from bids_hopf.reports import svg
 from bids_hopf.reports.brain.colours import MISSING, Scale
-from bids_hopf.reports.drawing import network_order, short
+from bids_hopf.reports.drawing import GREY, network_order, short
 
 Span = tuple[float, float]
 LINE_HEIGHT = 22
@@ -149,7 +149,8 @@ class Panel:
             x=(scale.low, scale.high),
         )
         key = bar.image(np.arange(_LEVELS)[None], palette) + bar.x_axis("", most=4)
-        return self.image(levels, palette) + key
+        frame = svg.box(self.left, self.top, self.width, self.height)
+        return self.image(levels, palette) + svg.path(frame, fill="none", stroke=GREY) + key
 
     def networks_beside(self, regions: Regions) -> str:
         """Names the rows of an image whose regions are in `network_order`."""

@@ -19,7 +19,8 @@ TERMS = (
         r"[Dd]amp(ing|ed)\b|oscillator\b|([Mm]ean|own|true|parameter|Hopf) a\b|a [=(]|^a(,|$)",
         "Each region's signal is modelled as an oscillator that noise keeps moving. Damping is how "
         "fast a swing dies away, and the parameter a measures it, per second: the further below "
-        "0, the faster. A region whose a is nearer 0 is less damped, and its swings last longer.",
+        "0, the faster. A region whose a is nearer 0 is less damped, and its swings last longer. "
+        "Above 0, it would keep swinging by itself.",
     ),
     Term(
         "chi2",

@@ -1,6 +1,5 @@
 """``sub-X.html``: did each run work, and does it look right?"""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from bids_hopf.reports.markup import write_page
 from bids_hopf.reports.methods import describe_runs
 from bids_hopf.reports.page import Link, Page, Section
 from bids_hopf.reports.run_report import run_parts
-from bids_hopf.reports.wording import counted
 from bids_hopf.store.records import Record, read_records
 
 
@@ -78,6 +76,4 @@ def _findings(included: Sequence[run_quality.Row]) -> Iterator[str]:
         if values := [value for row in included if (value := column.value(row)) is not None]:
             ends = dict.fromkeys(format(end, digits) for end in (min(values), max(values)))
             yield sentence.format(" to ".join(ends))
-    if grades := Counter(grade for row in included if (grade := run_quality.fit_of(row))):
-        tally = " and ".join(f"{grade} in {counted(n, 'run')}" for grade, n in grades.items())
-        yield f"The fit of the oscillator model is {tally}."
+    yield from run_quality.fit_findings(included)

@@ -1,10 +1,11 @@
 """Runs' quality as a table, and the fixed standard by which a fit is judged."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from bids_hopf.reports.page import Listing
+from bids_hopf.reports.wording import counted
 
 # With bins of eight coefficients, fitted power that is off by a share m adds 4 m**2 to chi2.
 GOOD_MISFIT, FAIR_MISFIT = 1.5, 2.0  # off by about a third, and by a half
@@ -30,6 +31,19 @@ def grade(chi2: float) -> str:
 def fit_of(row: Row) -> str | None:
     chi2 = number(row, "median_chi2")
     return None if chi2 is None else grade(chi2)
+
+
+def fit_findings(included: Sequence[Row]) -> Iterator[str]:
+    grades = [fit_of(row) for row in included]
+    found = [name for name in ("good", "fair", "poor") if name in grades]
+    if found:
+        tally = ", ".join(f"{name} in {counted(grades.count(name), 'run')}" for name in found)
+        yield f"The fit of the oscillator model is {tally}."
+    if noisy := sum((number(row, "noise_share") or 0) > MOSTLY for row in included):
+        yield (
+            f"But in {counted(noisy, 'run')} most regions are noise fits, so any one region's "
+            "dynamics say little there. That is usual for short scans and for low-passed input."
+        )
 
 
 def censored_percent(row: Row) -> float | None:

@@ -26,6 +26,7 @@ def adding_pages(output_dir: Path) -> Iterator[None]:
         _update(output_dir, create=True)
     yield
     _update(output_dir, create=True)
+    LOGGER.info(f"To read the reports, open {output_dir / addresses.INDEX}")
 
 
 def refresh(output_dir: Path, outdated: Collection[str] = ()) -> None:

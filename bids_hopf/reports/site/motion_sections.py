@@ -106,8 +106,8 @@ def _connectivity(found: Connectivity, sharing: Sequence[Checked]) -> Iterator[P
         f"{_distance_verdict(found)}"
     )
     caption = (
-        f"QC-FC in each person's first run, as analysed in {names}. Nothing is adjusted for, so "
-        "a site or group that differs in both motion and connectivity adds to it."
+        f"QC-FC in each person's first run, of those selected for {names}. Nothing is adjusted "
+        "for, so a site or group that differs in both motion and connectivity adds to it."
     )
     if found.sampled:
         caption += " The pairs are a random sample of the atlas's."

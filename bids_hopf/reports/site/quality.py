@@ -8,7 +8,6 @@ from bids_hopf.reports.run_quality import Row, number
 from bids_hopf.reports.site.motion_sections import motion_findings, motion_sections, read_checks
 from bids_hopf.reports.site.quality_figures import histograms
 from bids_hopf.reports.site.study import Study
-from bids_hopf.reports.wording import counted
 from bids_hopf.settings.limits import MIN_ANATOMY_CORRELATION, MIN_MASK_DICE
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM
 
@@ -45,7 +44,7 @@ def quality_page(study: Study) -> Page:
         title="Quality of the scans",
         findings=[
             study.tally(),
-            *_fit_findings(included),
+            *run_quality.fit_findings(included),
             *motion_findings(checks),
             on_duplicates,
         ],
@@ -80,20 +79,6 @@ def _with_listed_motion(study: Study) -> list[Row]:
         else row
         for row in study.rows
     ]
-
-
-def _fit_findings(included: Sequence[Row]) -> Iterator[str]:
-    if grades := [grade for row in included if (grade := run_quality.fit_of(row))]:
-        yield (
-            f"The oscillator model's fit is good in {counted(grades.count('good'), 'run')}, fair "
-            f"in {grades.count('fair'):,} and poor in {grades.count('poor'):,}."
-        )
-    shares = [number(row, "noise_share") or 0 for row in included]
-    if noisy := sum(share > run_quality.MOSTLY for share in shares):
-        yield (
-            f"In {counted(noisy, 'run')}, most regions are noise fits, so connectivity says more "
-            "there than dynamics. That is usual for short scans and for input that was low-passed."
-        )
 
 
 def _overview(included: Sequence[Row]) -> Picture | None:
