@@ -53,15 +53,22 @@ def write_study(root, scans, regions, series):
             )
 
 
-def timed(*command, threads=None):
-    """Wall seconds of a whole process, and the peak MB of its largest member."""
+def measured(*command, threads=None):
+    """What a process prints, and the peak MB of its largest member."""
     limits = {f"{name}_NUM_THREADS": str(threads) for name in ("OMP", "OPENBLAS", "MKL") if threads}
     # GNU time, because a child of this process would inherit its peak.
-    words, start = ["time", "-f", "%M", *map(str, command)], time.perf_counter()
+    words = ["time", "-f", "%M", *map(str, command)]
     done = subprocess.run(words, env=os.environ | limits, capture_output=True, text=True)
     if done.returncode:
         raise RuntimeError(done.stderr)
-    return time.perf_counter() - start, int(done.stderr.split()[-1]) / 1024
+    return done.stdout, int(done.stderr.split()[-1]) / 1024
+
+
+def timed(*command, threads=None):
+    """Wall seconds of a whole process, and the peak MB of its largest member."""
+    start = time.perf_counter()
+    _, mb = measured(*command, threads=threads)
+    return time.perf_counter() - start, mb
 
 
 def show(title, rows):

@@ -2,69 +2,26 @@
 
 import shutil
 import sys
-import time
-import warnings
-from functools import partial
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import Pool
 from pathlib import Path
 
-import nibabel as nib
 import numpy as np
-from common import (
-    best,
-    cohort_of,
-    data_folder,
-    in_own_process,
-    load_cohort,
-    participant_level,
-    series_of,
-    show,
-    table_of,
-    timed,
-    write_study,
-)
-from isal import igzip
-from nibabel import cifti2
+import speed_inputs
+from common import in_own_process, measured, show, table_of, timed
 
 from bids_hopf import fit_hopf, fit_mvar, phase_locking
-from bids_hopf.atlases.registry import load_named
 from bids_hopf.atlases.sources import MNI2009
 from bids_hopf.basics.tables import read_table, write_matrix, write_table
 from bids_hopf.connectivity.correlation import partial_correlation, pearson, shrunk_correlation
 from bids_hopf.signal.filtering import band_pass
 from bids_hopf.signal.regression import prepare
-from bids_hopf.simulation.human import write_run
-from bids_hopf.simulation.scanner import Grid
 
 HERE, CORES = Path(__file__).parent, 2
-
-
-def default_atlas(*spaces):
-    return load_named("Schaefer200TianS1", data_folder() / "atlases", spaces)
-
-
-def write_images(study, count, frames):
-    """At 2 mm, int16, and zero outside the brain."""
-    grid, rng = Grid.of(default_atlas(MNI2009), 2.0), np.random.default_rng(0)
-    for number in range(count):
-        write_run(
-            study / f"sub-{number}/func/sub-{number}_task-rest",
-            grid,
-            series_of(frames, 216, number),
-            2.0,
-            rng,
-        )
-    return sorted(study.rglob("*_bold.nii.gz"))
-
-
-def add_background_noise(path):
-    """As fMRIPrep writes its images: float32, with noise throughout the field of view."""
-    image, rng = nib.load(path), np.random.default_rng(0)
-    values = np.asarray(image.dataobj).astype(np.float32, order="F")
-    values += 5 * rng.random(values.shape[::-1], dtype=np.float32).T
-    path.write_bytes(igzip.compress(nib.Nifti1Image(values, image.affine).to_bytes(), 1))
-
-
+SHORT, LONG = 3000, 15000
+OURS, OTHER = "", ", other release"
+ESTIMATORS = ("spectral", "ukf", "phase_locking", "fit_mvar")
 DECOMPRESS = """
 import sys, multiprocessing
 from isal import igzip
@@ -76,139 +33,158 @@ multiprocessing.get_context("fork").Pool(2).map(read, sys.argv[1:], 1)
 """
 
 
-def image_rows(study, paths, out):
-    example = HERE.parent / "examples" / "embed_in_nipype.py"
+@dataclass(frozen=True)
+class Bench:
+    """``commands`` and ``pythons`` map the ending of a row's label to a release's words."""
 
-    def embedded():
-        shutil.rmtree(out, ignore_errors=True)
-        return timed(sys.executable, example, study, out, "Schaefer200TianS1", threads=1)
+    inputs: Path
+    scratch: Path
+    commands: dict[str, list[str]]
+    pythons: dict[str, list[str]]
 
-    atlas = default_atlas(MNI2009).files[MNI2009]
-    script = (sys.executable, HERE / "plain_nilearn.py", atlas, study.parent)
-    with Pool(CORES) as pool:
-        plain = np.max(pool.map(one_thread, [(*script, *paths[i::CORES]) for i in range(CORES)]), 0)
-    command = (participant_level, study, out)
-    return {
-        "Decompressing with isal": best(timed, sys.executable, "-c", DECOMPRESS, *paths),
-        "Command, no reports": best(*command, "--no-reports"),
-        "Command, with reports": best(*command),
-        "Command, no reports, 1 process": best(*command, "--no-reports", "--nprocs", 1),
-        "Nipype example": best(embedded),
-        "nilearn script": plain,
-    }
+    def fresh_output(self):
+        shutil.rmtree(self.scratch / "out", ignore_errors=True)
+        return self.scratch / "out"
 
+    def command(self, study, *options, release=OURS):
+        return timed(*self.commands[release], study, self.fresh_output(), "participant", *options)
 
-def images(scratch):
-    paths = write_images(scratch / "study", 8, 300)
-    for path in paths:
-        add_background_noise(path)
-    table_of("Eight float32 runs", image_rows(scratch / "study", paths, scratch / "out"))
+    def each_command(self, label, study, *options):
+        return {label + r: self.command(study, *options, release=r) for r in self.commands}
 
+    def nipype(self, study, release=OURS):
+        example = HERE.parent / "examples" / "embed_in_nipype.py"
+        words = (example, study, self.fresh_output(), speed_inputs.ATLAS)
+        return timed(*self.pythons[release], *words, threads=1)
 
-def masked(scratch):
-    paths = write_images(scratch / "study", 8, 300)
-    table_of("Eight masked int16 runs", image_rows(scratch / "study", paths, scratch / "out"))
+    def call(self, name, frames, regions, repeats=1, release=OURS):
+        """Seconds of the call alone, and the peak MB of its process."""
+        words = (HERE / "one_call.py", name, frames, regions, repeats)
+        printed, mb = measured(*self.pythons[release], *words, threads=1)
+        return float(printed), mb
 
-
-def one_thread(command):
-    return timed(*command, threads=1)
+    def warm_up(self):
+        """Compiles each release's kernels, so that no timed row has to."""
+        self.each_command("", speed_inputs.simulated_cohort(self.inputs, 5, 8, 100))
 
 
-def long(scratch):
-    write_images(scratch / "volume", 1, 3000)
-    dlabel = nib.load(default_atlas("fsLR").files["fsLR"])
-    values = np.column_stack([np.zeros(3000), series_of(3000, 216)]).astype(np.float32)[
-        :, dlabel.get_fdata()[0].astype(int)
-    ]
-    path = scratch / "cifti/sub-0/func/sub-0_task-rest_space-fsLR_den-91k_bold.dtseries.nii"
-    shutil.copytree(
-        scratch / "volume", scratch / "cifti", ignore=shutil.ignore_patterns("*_space-*")
-    )
-    nib.save(
-        cifti2.Cifti2Image(values, (cifti2.SeriesAxis(0, 2, 3000), dlabel.header.get_axis(1))), path
-    )
-    results = {
-        kind: participant_level(scratch / kind, scratch / "out") for kind in ("volume", "cifti")
-    }
-    table_of("One run of 3,000 frames, with its report", results)
+def _nilearn_script(bench, paths):
+    script = (sys.executable, HERE / "plain_nilearn.py", speed_inputs.atlas_file(MNI2009))
+
+    def half(first):
+        return timed(*script, bench.scratch, *paths[first::CORES], threads=1)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        return tuple(np.max(list(pool.map(half, range(CORES))), axis=0))
 
 
-def bare_scan(path):
-    table, out = read_table(path), Path(f"{path}.out")
+def _image_rows(bench, study):
+    paths = sorted(study.rglob("*_bold.nii.gz"))
+    timed("cksum", *paths)  # into the page cache
+    rows = bench.each_command("Command, with reports", study)
+    rows["Command, no reports"] = bench.command(study, "--no-reports")
+    rows |= {f"Nipype example{release}": bench.nipype(study, release) for release in bench.pythons}
+    rows["Decompressing with isal"] = timed(sys.executable, "-c", DECOMPRESS, *paths)
+    return rows | {"nilearn script": _nilearn_script(bench, paths)}
+
+
+def images(bench):
+    table_of("Eight float32 runs", _image_rows(bench, speed_inputs.float_images(bench.inputs)))
+
+
+def masked(bench):
+    study = speed_inputs.masked_images(bench.inputs)
+    table_of("Eight masked int16 runs", _image_rows(bench, study))
+
+
+def _bare_scan(path, out):
+    table, out = read_table(path), Path(out) / path.stem
     data = prepare(series := table.matrix(), 2.0)
     write_matrix(out / "series.tsv", data.per_region(data.series, axis=1), table.header)
     filtered, fit = band_pass(data.series, 2.0, data.kept, (0.01, 0.1)), fit_hopf(series, 2.0)
-    matrices = [
-        data.per_pair(pearson(filtered)),
-        data.per_pair(partial_correlation(shrunk_correlation(filtered))),
-    ]
-    for number, matrix in enumerate(
-        [
-            *matrices,
-            phase_locking(series, 2.0),
-            fit_mvar(series, 2.0, input_band=fit.input_band).matrix,
-        ]
-    ):
-        write_matrix(out / f"{number}.tsv", matrix, table.header, square=True)
-    write_table(
-        out / "params.tsv",
-        {name: getattr(fit, name) for name in ("a", "a_low", "a_high", "frequency_hz", "chi2")},
-    )
+    matrices = {
+        "pearson": data.per_pair(pearson(filtered)),
+        "partial": data.per_pair(partial_correlation(shrunk_correlation(filtered))),
+        "plv": phase_locking(series, 2.0),
+        "mvar": fit_mvar(series, 2.0, input_band=fit.input_band).matrix,
+    }
+    for name, matrix in matrices.items():
+        write_matrix(out / f"{name}.tsv", matrix, table.header, square=True)
+    columns = ("a", "a_low", "a_high", "frequency_hz", "chi2")
+    write_table(out / "params.tsv", {name: getattr(fit, name) for name in columns})
 
 
-def bare_loop(study):
+def bare_loop(study, out):
     with Pool(CORES) as pool:
-        pool.map(bare_scan, sorted(Path(study).rglob("*_timeseries.tsv")), 4)
+        paths = sorted(Path(study).rglob("*_timeseries.tsv"))
+        pool.starmap(_bare_scan, [(path, out) for path in paths], 4)
 
 
-def tables(scratch):
-    write_study(scratch / "abide", *load_cohort("abide"))
-    ours = participant_level(scratch / "abide", scratch / "out", "--no-reports")
-    results = {
-        "Bare loop, 2 processes": in_own_process(bare_loop, scratch / "abide", threads=1),
-        "Command, no reports": ours,
-        "Command, with reports": participant_level(scratch / "abide", scratch / "out"),
+def tables(bench):
+    abide, mice = (speed_inputs.real_cohort(bench.inputs, name) for name in ("abide", "mouse-opto"))
+    rows = bench.each_command("Command, no reports", abide, "--no-reports")
+    rows["Command, with reports"] = bench.command(abide)
+    rows["Python loop"] = in_own_process(bare_loop, abide, bench.fresh_output(), threads=1)
+    table_of("325 ABIDE scans", rows)
+    options = ("--no-reports", "--species", "mouse")
+    table_of("80 mouse scans", bench.each_command("Command, no reports", mice, *options))
+
+
+def long(bench):
+    def of(kind, frames):
+        return kind(bench.inputs, frames)
+
+    table, image = speed_inputs.long_table, speed_inputs.long_image
+    ways = {
+        f"Command, table{r}": lambda frames, r=r: bench.command(of(table, frames), release=r)
+        for r in bench.commands
     }
-    table_of("325 ABIDE scans", results)
+    ways["Command, image"] = lambda frames: bench.command(of(image, frames))
+    ways["Nipype example, image"] = lambda frames: bench.nipype(of(image, frames))
+    for name in (*ESTIMATORS, "fit_network"):
+        ways[f"`{name}`, 100 regions"] = lambda frames, name=name: bench.call(name, frames, 100)
+    rows = {}
+    for label, way in ways.items():
+        (short_s, short_mb), (long_s, long_mb) = way(SHORT), way(LONG)
+        rows[label] = {
+            f"{SHORT:,} frames: seconds": short_s,
+            f"{SHORT:,}: peak MB": short_mb,
+            f"{LONG:,} frames: seconds": long_s,
+            f"{LONG:,}: peak MB": long_mb,
+            "Time, long / short": long_s / short_s,
+        }
+    show("One censored run, of 216 regions unless stated", rows)
 
 
-def arrays(_):
-    from plain_nilearn import mvar
-    from threadpoolctl import threadpool_limits
+def cifti(bench):
+    study = speed_inputs.long_cifti(bench.inputs, SHORT)
+    table_of(f"One 91k CIFTI run of {SHORT:,} frames", bench.each_command("Command", study))
 
-    calls = {
-        "`spectral`": fit_hopf,
-        "`ukf`": partial(fit_hopf, estimator="ukf"),
-        "`phase_locking`": phase_locking,
-        "`fit_mvar`": fit_mvar,
-        "`lasso_path` loop": lambda series, _, kept: mvar(series, kept),
-    }
-    rows, rng = {}, np.random.default_rng(0)
 
-    def seconds(call, series):
-        kept = rng.random(len(series)) > 0.03  # its own gaps, so that no call reuses a basis
-        start = time.perf_counter()
-        call(series, 2.0, kept)
-        return time.perf_counter() - start
-
-    for frames, size in ((100, 30), (260, 216), (1200, 432)):
-        series = series_of(frames, size)
-        with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
-            rows[f"{frames}, {size}"] = {
-                label: best(seconds, call, series / series.std(axis=0))
-                for label, call in calls.items()
-            }
+def arrays(bench):
+    rows = {}
+    for frames, regions, repeats in ((100, 30, 20), (260, 216, 4), (1200, 432, 2)):
+        seconds = {
+            release: {n: bench.call(n, frames, regions, repeats, release)[0] for n in ESTIMATORS}
+            for release in bench.pythons
+        }
+        rows[f"{frames}, {regions}"] = seconds[OURS]
+        if OTHER in seconds:
+            ratios = {name: seconds[OURS][name] / seconds[OTHER][name] for name in ESTIMATORS}
+            rows[f"{frames}, {regions}: time / other release's"] = ratios
     show("Seconds per call on one core, by frames and regions", rows)
 
 
-def start(scratch):
-    results = {}
+def lasso(bench):
+    calls = {name: bench.call(name, 260, 216) for name in ("fit_mvar", "lasso_path")}
+    table_of("260 frames of 216 regions, and scikit-learn's Lasso path for each", calls)
+
+
+def start(bench):
+    rows = {}
     for count in (5, 5000):
-        cohort_of(scratch / str(count), count, 8, 100)
-        results[f"{count} participants"] = min(
-            participant_level(
-                scratch / str(count), scratch / "out", "--participant-label", "0001", "--no-reports"
-            )
-            for _ in range(5)
-        )
-    table_of("One participant's job", results)
+        study = speed_inputs.simulated_cohort(bench.inputs, count, 8, 100)
+        options = ("--participant-label", "0001", "--no-reports")
+        twice = [bench.each_command(f"{count} participants", study, *options) for _ in range(2)]
+        rows |= {label: min(one[label] for one in twice) for label in twice[0]}
+    table_of("One participant's job", rows)

@@ -6,7 +6,7 @@ is reported only where the likelihood supports it.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -36,6 +36,8 @@ _FIRST_DAMPING, _RELAX, _TIGHTEN = 0.01, 5, 30
 _STEP_SHARES = (1.0, 0.3)  # of each proposed step, which are tried
 _RIDGE = 1e-6  # keeps the information invertible
 _NUDGE = 1e-5  # for derivatives
+# Regions are fitted a few at a time, as their derivatives take 20 times the memory of their series.
+_VALUES_AT_ONCE, _VECTOR_WIDTH = 2**16, 16  # the filter is fastest on whole vector instructions
 
 
 @dataclass(frozen=True)
@@ -59,15 +61,28 @@ class _Optimum:
 
 def fit_filter(series: Array, tr_s: float, kept: Mask, spectral: SpectralFit) -> FilterFit:
     """Fit unit-variance series. The spectral fit gives starting points and the noise level."""
-    series, damping = np.ascontiguousarray(np.nan_to_num(series)), -spectral.a
     log_noise = np.log(max(spectral.noise_ratio, _LEAST_NOISE_RATIO) / (1 + spectral.noise_ratio))
+    step = _VECTOR_WIDTH * max(1, _VALUES_AT_ONCE // (_VECTOR_WIDTH * len(series)))
+    fits = []
+    for start in range(0, series.shape[1], step):
+        some = slice(start, start + step)
+        own = np.ascontiguousarray(np.nan_to_num(series[:, some]))
+        damping, frequency_hz = -spectral.a[some], spectral.frequency_hz[some]
+        fits.append(_fit_regions(own, tr_s, kept, damping, frequency_hz, log_noise))
+    names = [item.name for item in fields(FilterFit)]
+    return FilterFit(**{name: np.hstack([getattr(fit, name) for fit in fits]) for name in names})
+
+
+def _fit_regions(
+    series: Array, tr_s: float, kept: Mask, damping: Array, frequency_hz: Array, log_noise: float
+) -> FilterFit:
     prior = np.zeros((2, 5, 1))
     prior[:, _LOG_NOISE, 0] = log_noise, _NOISE_PRIOR_SD**-2
 
     def run(parameters: Array) -> tuple[Array, Array]:
         return innovations(series, kept, _frame_model(parameters, tr_s))
 
-    omega = 2 * np.pi * np.maximum(spectral.frequency_hz, _LEAST_START_HZ)
+    omega = 2 * np.pi * np.maximum(frequency_hz, _LEAST_START_HZ)
     start = np.array([np.log(damping), omega, np.log(2 * damping), np.full_like(omega, log_noise)])
     bounds = np.array([_LOWER, _UPPER])
     bounds[1, _OMEGA] = np.pi / tr_s

@@ -16,6 +16,7 @@ from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.signal.basis import longest, narrow_segments
 
 _VECTORS_AT_ONCE = 32  # their transforms then stay in the processor's cache
+_PARTS_TO_SORT = 8  # a long run's lag weights are its largest array, so they are not copied whole
 _FINE_PER_LAG = 4  # enough frequencies to follow the edge of a brick wall
 
 
@@ -106,7 +107,9 @@ def measure_spectrum(
             lag_weights[rows] = fft.irfft(density, size)[:, :n_lags]
             medians_hz.extend(median_place(density) / (size * tr_s))
     order = np.argsort(medians_hz, kind="stable")
-    lag_weights = lag_weights[order]
+    lag_weights = lag_weights[: order.size]
+    for some_lags in np.array_split(lag_weights, _PARTS_TO_SORT, axis=1):
+        some_lags[:] = some_lags[order]
     lag_weights *= _lag_multiplicity(n_lags)
     return Spectrum(
         tr_s,
