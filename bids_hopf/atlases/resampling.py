@@ -89,11 +89,11 @@ def _on_grid(
         return None
     positions = nearest(native, affine, shape, grid_affine, outside=-1)
     seen = np.bincount(native[voxels], weights=inside, minlength=n_regions)
-    in_view = seen / np.maximum(_sizes(native[voxels], n_regions), 1)
-    return GridLabels(positions=positions, size=_sizes(positions, n_regions), in_view=in_view)
+    in_view = seen / np.maximum(region_sizes(native[voxels], n_regions), 1)
+    return GridLabels(positions=positions, size=region_sizes(positions, n_regions), in_view=in_view)
 
 
-def _sizes(positions: Array, n_regions: int) -> Array:
+def region_sizes(positions: Array, n_regions: int) -> Array:
     return np.bincount(positions[positions >= 0], minlength=n_regions)
 
 
@@ -107,7 +107,10 @@ def cifti_labels(atlas: Atlas, labels: Path, bold: Path) -> GridLabels:
         raise InputError(f"{bold} and {labels} are on different meshes. Use fsLR 91k for both.")
     lookup = dict(zip(_grayordinates(ours), native.tolist(), strict=True))
     positions = np.array([lookup.get(key, -1) for key in _grayordinates(theirs)])
-    size, full = _sizes(positions, len(atlas.regions)), _sizes(native, len(atlas.regions))
+    size, full = (
+        region_sizes(positions, len(atlas.regions)),
+        region_sizes(native, len(atlas.regions)),
+    )
     if size.sum() <= _MIN_OVERLAP * full.sum():
         raise _no_overlap(labels, bold)
     return GridLabels(positions=positions, size=size, in_view=size / np.maximum(full, 1))

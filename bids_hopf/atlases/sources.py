@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 MNI2009, MNI6, FSLR, LABELS = "MNI152NLin2009cAsym", "MNI152NLin6Asym", "fsLR", "labels"
+MNI2009_SYMMETRIC = "MNI152NLin2009aSym"  # what raw scans are registered to
 
 
 @dataclass(frozen=True)

@@ -18,11 +18,13 @@ _REMEDIES = {
 # Any other entry that is absent does not apply. This one is absent in fits of filtered input by
 # releases up to 0.1.1, whose `a` is biased.
 _FILTERED_FIT = "filtered_fit"
+_PREPROCESSING = "preprocessing"  # absent unless it was ours
 
 
 def common_method(records: Sequence[Record], atlas: Atlas) -> dict[str, Any]:
     method: dict[str, Any] = {"atlas_release": atlas.release}
     examples = {"atlas_release": "the atlas now in OUTPUT"}
+    _require_one_preprocessing(records)
     for record in records:
         for key, value in record.method.items():
             if method.get(key) is None:
@@ -42,6 +44,29 @@ def common_method(records: Sequence[Record], atlas: Atlas) -> dict[str, Any]:
                 "differently. Run the participant level again for everyone."
             )
     return method
+
+
+def _require_one_preprocessing(records: Sequence[Record]) -> None:
+    examples = {_PREPROCESSING in record.method: record for record in records}
+    if len(examples) > 1:
+        raise InputError(
+            f"{records[0].root} holds runs that cannot be pooled: {examples[True].name} was "
+            f"preprocessed here from its raw scan, and {examples[False].name} by another tool. Run "
+            "the participant level again for everyone, on one kind of input."
+        )
+
+
+def require_same_preprocessing(
+    method: Mapping[str, Any], trained: Mapping[str, Any], model: Path, remedy: str
+) -> None:
+    """A difference in preprocessing would pass for one between people."""
+    if (_PREPROCESSING in method) != (_PREPROCESSING in trained):
+        ways = ["by another tool", "here from raw scans"]
+        theirs, ours = ways if _PREPROCESSING in method else reversed(ways)
+        raise InputError(
+            f"The model in {model} was trained on runs preprocessed {theirs}, and these were "
+            f"preprocessed {ours}. {remedy}"
+        )
 
 
 def require_same_method(

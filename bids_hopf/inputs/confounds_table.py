@@ -11,6 +11,7 @@ from bids_hopf.basics.tables import read_table
 from bids_hopf.signal.confounds import MOTION
 
 FD_COLUMN = "framewise_displacement"
+LOST_COLUMN = "lost_frame"  # only our own preprocessing writes it
 
 
 def unprocessed(entities: names.Entities) -> names.Entities:

@@ -6,8 +6,9 @@ from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.errors import InputError
 from bids_hopf.inputs.motion import with_displacement
 from bids_hopf.inputs.registry import READERS
-from bids_hopf.inputs.run import Recording, Run, Source
+from bids_hopf.inputs.run import FROM_RAW, Recording, Run, Source
 from bids_hopf.settings import Call, Extraction, Inputs
+from bids_hopf.settings.inputs import RAW
 from bids_hopf.settings.limits import SPECIES
 
 
@@ -31,12 +32,24 @@ def species_of(inputs: Inputs, kind: str, atlas: Atlas) -> str:
 def open_run(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
     """All that is known of a run without reading an image's values."""
     recording = READERS[run.source.kind].load(run, settings, atlas)
+    if run.metadata().get("PreprocessedBy") == FROM_RAW["PreprocessedBy"]:
+        recording = replace(recording, from_raw=True)
+        if recording.series is None and "from_template" not in run.companions:
+            raise InputError(
+                f"{run.path} is in the scan's own space, and comes without its transforms. Give "
+                "the raw dataset as INPUT, or in a workflow connect both transforms."
+            )
     return with_displacement(recording, settings, SPECIES[atlas.species or "human"], run.path)
 
 
 def may_be_filtered(run: Run) -> bool:
     """Whether the tool that made this run can have filtered it in time."""
     return READERS[run.source.kind].may_be_filtered(run)
+
+
+def is_raw(source: Source) -> bool:
+    """Whether the runs must be preprocessed before they can be opened."""
+    return source.kind == RAW
 
 
 def holds_series(source: Source) -> bool:

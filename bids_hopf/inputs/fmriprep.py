@@ -22,6 +22,7 @@ from bids_hopf.inputs.atlas_choice import (
 )
 from bids_hopf.inputs.confounds_table import (
     FD_COLUMN,
+    LOST_COLUMN,
     confounds_file,
     dummy_frames,
     motion_parameters,
@@ -34,9 +35,12 @@ from bids_hopf.inputs.run import Recording, Run, Source, check_rows, frames_in
 from bids_hopf.inputs.timing import first_volume_time_s, repetition_time
 from bids_hopf.settings import Call, Extraction, Inputs, Selection
 from bids_hopf.signal.images import NIFTI
+from bids_hopf.store.ownership import is_our_output
 
 
 def recognises(folder: Path, file_names: list[str]) -> bool:
+    if is_our_output(folder):  # what it holds of raw runs is named as fMRIPrep's files are
+        return False
     if any("desc-preproc_bold" in name for name in file_names):
         return True
     # Tools that write region series copy some of these files too.
@@ -160,6 +164,7 @@ def load(run: Run, settings: Extraction, atlas: Atlas) -> Recording:
         tr_s=repetition_time(run, settings.tr, metadata),
         stored=np.ones(n_frames, dtype=bool),
         default_strategy="acompcor",
+        censored=columns[LOST_COLUMN] == 1 if LOST_COLUMN in columns else None,
         n_dummy=dummy_frames(columns),
         fd_mm=columns.get(FD_COLUMN),
         motion=motion_parameters(columns),

@@ -12,11 +12,11 @@ from bids_hopf.inputs.index import files_of_participant
 from bids_hopf.inputs.registry import READERS
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Inputs, Selection
-from bids_hopf.store.ownership import is_our_output, require_folder
+from bids_hopf.settings.inputs import RAW
+from bids_hopf.store.ownership import is_our_output, require_folder, stored_description
 
 _PARTICIPANTS_TO_SAMPLE = 20
 _DEEPEST_DERIVATIVE = 3  # as in derivatives/study/version/fmriprep
-_RAW = "raw"
 
 
 def locate(folder: Path, inputs: Inputs, selection: Selection) -> Source:
@@ -27,9 +27,12 @@ def locate(folder: Path, inputs: Inputs, selection: Selection) -> Source:
     declared = inputs.input_type != "auto"
     if declared and READERS[inputs.input_type].looks_raw:
         kind = inputs.input_type
-    elif kind in (None, _RAW):
-        root, kind = _the_one_inside(folder, inputs.input_type, selection, kind == _RAW)
-        LOGGER.info(f"Reading the {kind} derivatives in {root}")
+    elif kind in (None, RAW):
+        if inside := _the_one_inside(folder, inputs.input_type, selection):
+            root, kind = inside
+            LOGGER.info(f"Reading the {kind} derivatives in {root}")
+        else:
+            _require_raw(folder, kind, inputs.input_type, selection)
     raw = inputs.raw_dataset or raw_dataset_around(root)
     return Source(root=root, kind=inputs.input_type if declared else str(kind), raw=raw)
 
@@ -47,30 +50,31 @@ def raw_dataset_around(root: Path) -> Path | None:
 
 
 def kind_of(folder: Path, selection: Selection) -> str | None:
-    """From the names of a few participants' files."""
+    files = _sampled_names(folder, selection)
+    return next((kind for kind, one in READERS.items() if one.recognises(folder, files)), None)
+
+
+def _sampled_names(folder: Path, selection: Selection) -> list[str]:
+    """Those of a few participants' files."""
     chosen = [folder / f"sub-{bare(label, 'sub')}" for label in selection.participant_label]
     with os.scandir(folder) as entries:
         others = (Path(e.path) for e in entries if e.name.startswith("sub-") and e.is_dir())
         people = list(filter(Path.is_dir, chosen)) or list(islice(others, _PARTICIPANTS_TO_SAMPLE))
     sampled = people[:_PARTICIPANTS_TO_SAMPLE]
-    files = [path.name for person in sampled for path in files_of_participant(person)]
-    for kind, reader in READERS.items():
-        if reader.recognises(folder, files):
-            return kind
-    return _RAW if any("_bold.nii" in name for name in files) else None
+    return [path.name for person in sampled for path in files_of_participant(person)]
 
 
-def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) -> tuple[Path, str]:
+def _the_one_inside(folder: Path, wanted: str, selection: Selection) -> tuple[Path, str] | None:
     top = folder / "derivatives" if (folder / "derivatives").is_dir() else folder
     places = [top, *top.glob("[!.]*/"), *top.glob("[!.]*/fmriprep/")]
     places = [
         p for p in places if p.is_dir() and not p.name.startswith("sub-") and not is_our_output(p)
     ]
     kinds = {place: kind_of(place, selection) for place in sorted(places)}
+    derived = [kind for kind in READERS if kind != RAW]
     # Images come first: region series beside them were made from them.
-    of_images = [kind for kind, reader in READERS.items() if not reader.holds_series]
-    preferences = [of_images, list(READERS)] if wanted == "auto" else [[wanted]]
-    for accepted in preferences:
+    of_images = [kind for kind in derived if not READERS[kind].holds_series]
+    for accepted in [of_images, derived] if wanted == "auto" else [[wanted]]:
         found = [place for place, kind in kinds.items() if kind in accepted]
         if len(found) > 1:
             raise InputError(
@@ -78,15 +82,27 @@ def _the_one_inside(folder: Path, wanted: str, selection: Selection, raw: bool) 
             )
         if found:
             return found[0], str(kinds[found[0]])
-    if not raw:
+    return None
+
+
+def _require_raw(folder: Path, kind: str | None, wanted: str, selection: Selection) -> None:
+    """For a folder that holds no derivatives of the kind wanted."""
+    if kind is None or is_our_output(folder):
         raise InputError(
-            f"{folder} holds no fMRIPrep or RABIES output, and no sub-*/func/*_timeseries.tsv. "
-            "Give the folder that one of those tools wrote."
+            f"{folder} holds no fMRIPrep or RABIES output, no sub-*/func/*_timeseries.tsv and no "
+            "raw sub-*/func/*_bold.nii.gz. Give the folder that holds the sub-* folders."
         )
-    source, target = shlex.quote(str(folder)), shlex.quote(str(folder / "derivatives"))
-    raise InputError(
-        f"{folder} is a raw dataset with no preprocessed scans. Preprocess it first:\n  fmriprep "
-        f"{source} {target}/fmriprep participant --output-spaces MNI152NLin2009cAsym:res-2\nor "
-        f"for mice:\n  rabies preprocess {source} {target}/rabies\nIf its scans are already "
-        "preprocessed and in the atlas's space, give --input-type aligned."
-    )
+    if wanted != "auto":
+        source, target = shlex.quote(str(folder)), shlex.quote(str(folder / "derivatives"))
+        raise InputError(
+            f"{folder} is a raw dataset with no {wanted} derivatives. Preprocess it first:\n  "
+            f"fmriprep {source} {target}/fmriprep participant --output-spaces "
+            f"MNI152NLin2009cAsym:res-2\nor for mice:\n  rabies preprocess {source} {target}/rabies"
+            "\nOr drop --input-type, to have human scans preprocessed here."
+        )
+    in_a_template = any("_space-" in name for name in _sampled_names(folder, selection))
+    if in_a_template or stored_description(folder).get("DatasetType") == "derivative":
+        raise InputError(
+            f"The scans in {folder} seem to have been processed already. If they are preprocessed "
+            "and in the atlas's space, give --input-type aligned; if raw, --input-type raw."
+        )

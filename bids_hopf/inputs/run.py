@@ -10,6 +10,16 @@ from bids_hopf.basics.files import read_json
 from bids_hopf.errors import InputError
 from bids_hopf.signal.images import is_cifti, open_image
 from bids_hopf.signal.passband import InputBand
+from bids_hopf.store.ownership import NAME
+
+# In the sidecar of every series that comes from our own preprocessing, however often it is reread.
+FROM_RAW = {
+    "PreprocessedBy": NAME,
+    "PreprocessingLimits": (
+        "No distortion correction, no use of the T1w and no surfaces. Prefer fMRIPrep where those "
+        "matter, and never pool the two."
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,7 @@ class Recording:
     tissue_masks: dict[str, Path] = field(default_factory=dict)  # signals to take from the image
     already_removed: dict[str, Array] = field(default_factory=dict)
     earlier_denoising: str | None = None
+    from_raw: bool = False  # by our own preprocessing
     input_band: InputBand = "auto"
     start_time_s: float | None = 0.0  # of the first frame; None if that is not known
     series: Array | None = None  # (stored frames, regions), for time-series input

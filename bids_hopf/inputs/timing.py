@@ -23,7 +23,7 @@ def repetition_time(run: Run, given_s: float | None, metadata: Metadata) -> floa
     """From ``--tr``, else the sidecars, else a header that can be trusted."""
     stated, origin = _stated_tr_s(run, metadata), f"the sidecar of {run.path}"
     if given_s is not None:
-        if _is_number(stated) and not np.isclose(stated, given_s, rtol=1e-3):
+        if is_number(stated) and not np.isclose(stated, given_s, rtol=1e-3):
             _warn_once(f"--tr {given_s:g} replaces the {stated:g} s in {origin}.")
         return given_s
     # With a pause between volumes, a header may hold the time that one takes to acquire.
@@ -34,7 +34,7 @@ def repetition_time(run: Run, given_s: float | None, metadata: Metadata) -> floa
             f"{run.path} has no repetition time that can be trusted. Give RepetitionTime in its "
             "sidecar, the raw dataset with --raw-dataset, or --tr."
         )
-    if not _is_number(stated) or not TR_RANGE_S[0] <= stated <= TR_RANGE_S[1]:
+    if not is_number(stated) or not TR_RANGE_S[0] <= stated <= TR_RANGE_S[1]:
         raise InputError(
             f"The repetition time in {origin} is {stated!r}, not a number of seconds between "
             f"{TR_RANGE_S[0]} and {TR_RANGE_S[1]:g}. Correct it, or give --tr."
@@ -42,7 +42,7 @@ def repetition_time(run: Run, given_s: float | None, metadata: Metadata) -> floa
     return round(float(stated), 6)
 
 
-def _is_number(value: object) -> bool:
+def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
@@ -50,13 +50,13 @@ def _stated_tr_s(run: Run, metadata: Metadata) -> Any:
     if times_s := metadata.get("VolumeTiming"):
         return _even_step_s(run, times_s)
     rate_hz = metadata.get("SamplingFrequency")
-    if rate_hz and _is_number(rate_hz) and not metadata.get("RepetitionTime"):
+    if rate_hz and is_number(rate_hz) and not metadata.get("RepetitionTime"):
         return 1 / rate_hz
     return metadata.get("RepetitionTime")
 
 
 def _even_step_s(run: Run, times_s: object) -> float:
-    if not isinstance(times_s, list) or len(times_s) < 2 or not all(map(_is_number, times_s)):
+    if not isinstance(times_s, list) or len(times_s) < 2 or not all(map(is_number, times_s)):
         raise InputError(f"The VolumeTiming of {run.path} is not a list of seconds. Correct it.")
     grid_s, step_s = np.linspace(times_s[0], times_s[-1], len(times_s), retstep=True)
     if np.abs(times_s - grid_s).max() > _CLOCK_JITTER * step_s:
@@ -89,7 +89,7 @@ def first_volume_time_s(
     """
     if "StartTime" in metadata:
         start_s = metadata["StartTime"]
-        if start_s is not None and not _is_number(start_s):
+        if start_s is not None and not is_number(start_s):
             raise InputError(f"The StartTime of {run.path} is {start_s!r}. Give it in seconds.")
         return None if start_s is None else float(start_s)
     corrected = metadata.get("SliceTimingCorrected")

@@ -25,6 +25,7 @@ from bids_hopf.signal.bad_frames import screen
 from bids_hopf.signal.filter_search import resolve_band
 from bids_hopf.signal.regression import prepare, regress, removed_space
 from bids_hopf.store.entries import Method, Quality
+from bids_hopf.store.ownership import NAME
 from bids_hopf.store.records import Record
 
 
@@ -107,6 +108,7 @@ def _method(recording: Recording, job: Job, from_image: bool) -> Method:
         "motion_filter": recording.motion_filter,
         "head_radius": settings.head_radius,
         "min_coverage": settings.min_coverage if from_image else None,
+        **({"preprocessing": NAME} if recording.from_raw else {}),
     }
 
 

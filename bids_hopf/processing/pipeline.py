@@ -1,74 +1,46 @@
 """One run through its steps, redoing exactly those whose inputs or settings changed."""
 
-import errno
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from bids_hopf import __version__
-from bids_hopf.basics.files import DamagedFile, exclusive, file_digest, fingerprint, plain
-from bids_hopf.basics.progress import LOGGER
+from bids_hopf.basics.files import exclusive, file_digest, fingerprint, plain
 from bids_hopf.errors import InputError, RunExcluded
-from bids_hopf.inputs.discovery import may_be_filtered
+from bids_hopf.inputs.discovery import is_raw, may_be_filtered
 from bids_hopf.inputs.run import Run
 from bids_hopf.measures.registry import ESTIMATORS
 from bids_hopf.processing.estimation import StoredRun
 from bids_hopf.processing.extraction import check, extract
 from bids_hopf.processing.job import Job
+from bids_hopf.processing.outcome import settle, stored_or
+from bids_hopf.processing.raw.steps import Request, extract_preprocessed, preprocess
 from bids_hopf.store.ownership import made_by
+from bids_hopf.store.preprocessed import Preprocessed
 from bids_hopf.store.records import Record
 
 
-def process_run(run: Run, job: Job) -> Record:
-    """Whatever is wrong with a run ends in its record, and never stops another run."""
-    record = Record(job.output_dir, run.entities, job.atlas.name)
-    try:
-        with exclusive(job.output_dir, record.path.name, record.path.parent):
-            record = _stored_or(record)
-            record.status, record.reason = _outcome(run, job, record)
-            record.save()
-    except InputError as error:  # its record is from a later release
-        record.reason = str(error)
-    except OSError as error:
-        remedy = (
-            "Free some space" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "Correct that"
-        )
-        record.status = "failed"
-        record.reason = (
-            f"{error.filename}: {error.strerror}. {remedy}, and run the same command again."
-        )
-    return record
+def process_run(run: Run, job: Job, preprocessed: Preprocessed | None = None) -> Record:
+    """Whatever is wrong with a run ends in its record. A raw one needs ``preprocessed``."""
+    fresh = Record(job.output_dir, run.entities, job.atlas.name)
+    return settle(fresh, lambda record: _advance(run, job, record, preprocessed))
 
 
-def _stored_or(fresh: Record) -> Record:
-    """A record that is missing or damaged vouches for nothing, so the run starts afresh."""
-    try:
-        return Record.load(fresh.root, fresh.path)
-    except DamagedFile:
-        return fresh
-
-
-def _outcome(run: Run, job: Job, record: Record) -> tuple[str, str | None]:
-    try:
-        _advance(run, job, record)
-    except RunExcluded as reason:
-        return "excluded", str(reason)
-    except InputError as error:
-        return "failed", str(error)
-    except OSError:
-        raise
-    except Exception as error:
-        LOGGER.debug(f"Unexpected error in {run.path}", exc_info=True)
-        return "failed", f"Unexpected {error!r}. Please report it, with the log."
-    return "included", None
+def check_run(run: Run, job: Job) -> None:
+    """All that can be found wrong without reading an image's values."""
+    if is_raw(run.source):
+        Request.of(run, job).acquisition()
+    else:
+        check(run, job)
 
 
 def extract_only(run: Run, job: Job) -> Record:
-    """The first step alone. A run that it changes stays unfinished until it is processed."""
+    """Up to the series. A run that this changes stays unfinished until it is processed."""
+    preprocessed = preprocess(Request.of(run, job)) if is_raw(run.source) else None
     record = Record(job.output_dir, run.entities, job.atlas.name)
     with exclusive(job.output_dir, record.path.name, record.path.parent):
-        record = _stored_or(record)
-        _extract_if_changed(run, job, record)
+        record = stored_or(record)
+        _extract_if_changed(run, job, record, preprocessed)
         record.save()
     return record
 
@@ -84,8 +56,8 @@ def _digests(run: Run) -> dict[str, str]:
     return {run.source.uri(path): file_digest(path) for path in run.files if path.exists()}
 
 
-def _advance(run: Run, job: Job, record: Record) -> None:
-    _extract_if_changed(run, job, record)
+def _advance(run: Run, job: Job, record: Record, preprocessed: Preprocessed | None) -> None:
+    _extract_if_changed(run, job, record, preprocessed)
     context = job.context(record.participant_id)
     stored = StoredRun(record, job, may_be_filtered=may_be_filtered(run))
     # Only the bands: a change in the sample that leaves them as they were redoes nothing.
@@ -124,7 +96,9 @@ def is_own_series(run: Run, job: Job) -> bool:
     return run.path == Record(job.output_dir, run.entities, job.atlas.name).file("series")
 
 
-def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
+def _extract_if_changed(
+    run: Run, job: Job, record: Record, preprocessed: Preprocessed | None
+) -> None:
     if is_own_series(run, job):
         step = record.steps.get("series")
         if not step or not _stands(record, "series", step["fingerprint"]):
@@ -140,14 +114,18 @@ def _extract_if_changed(run: Run, job: Job, record: Record) -> None:
     if record.is_done("exclusion", key):
         raise RunExcluded(record.steps["exclusion"]["reason"])
     if record.steps:
-        check(run, job)  # a mistake in the call must not cost the results that are there
+        check_run(run, job)  # a mistake in the call must not cost the results that are there
     record.discard(list(record.steps))
     fresh = Record(
         job.output_dir, run.entities, job.atlas.name, source=source, inputs=_digests(run)
     )
     vars(record).update(vars(fresh))
     try:
-        record.finish("series", key, extract(run, job, record))
+        if preprocessed:
+            files = extract_preprocessed(run, job, record, preprocessed)
+        else:
+            files = extract(run, job, record)
+        record.finish("series", key, files)
     except RunExcluded as reason:
         record.steps["exclusion"] = {"fingerprint": key, "files": {}, "reason": str(reason)}
         raise

@@ -9,7 +9,7 @@ import numpy as np
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import write_bytes, write_json
 from bids_hopf.basics.tables import write_matrix
-from bids_hopf.inputs.run import Recording
+from bids_hopf.inputs.run import FROM_RAW, Recording
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.voxels import Parcellated
 from bids_hopf.signal.passband import InputBand, PassBand
@@ -36,6 +36,7 @@ def write_series(
         "Denoising": record.method["denoising"],
         "SoftwareFilters": _filters(recording.input_band),
         "Settings": asdict(job.extraction),
+        **(FROM_RAW if recording.from_raw else {}),
     }
     series = write_matrix(record.file("series"), views[0], region_names)
     files = [series, write_json(sidecar_of(series), about | sources)]

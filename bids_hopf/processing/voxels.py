@@ -11,6 +11,7 @@ from scipy import sparse
 from bids_hopf.atlases.atlas import wrong_template
 from bids_hopf.atlases.resampling import GridLabels, cifti_labels, mask_on_grid, volume_labels
 from bids_hopf.atlases.sources import FSLR
+from bids_hopf.atlases.warps import warped_labels
 from bids_hopf.basics import names
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.errors import InputError
@@ -40,6 +41,8 @@ def labels_for(run: Run, job: Job) -> GridLabels:
         raise wrong_template(run.path, FSLR if is_cifti(run.path) else run.space, atlas)
     if is_cifti(run.path):
         return cifti_labels(job.atlas, labels, run.path)
+    if "from_template" in run.companions:
+        return warped_labels(job.atlas, labels, run.path, run.companions)
     return volume_labels(job.atlas, labels, run.path, run.companions.get("mask"))
 
 

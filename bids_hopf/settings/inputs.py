@@ -9,7 +9,8 @@ from bids_hopf.settings.options import MANY, UNLIMITED, Checked, option
 
 # The registry of readers: each is the module of that name in `bids_hopf.inputs`. They are asked
 # in this order whether a folder is theirs. Names only, so that --help need not import them.
-INPUT_KINDS = ("rabies", "fmriprep", "timeseries", "aligned")
+INPUT_KINDS = ("rabies", "fmriprep", "timeseries", "aligned", "raw")
+RAW = INPUT_KINDS[-1]  # asked last, as any BOLD file passes for raw
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class Inputs(Checked):
     )
     input_type: str = option(
         "auto",
-        "aligned means plain BIDS files that you declare preprocessed and in the atlas's space.",
+        "raw preprocesses human scans here; auto does so only without derivatives. aligned means "
+        "plain BIDS files that you declare preprocessed and in the atlas's space.",
         choices=("auto", *INPUT_KINDS),
     )
     file_format: str = option(
@@ -96,7 +98,8 @@ class Extraction(Checked):
 
     nuisance_regressors: str | None = option(
         None,
-        "Default: acompcor for fMRIPrep, motion_tissue for RABIES, none for clean input.",
+        "Default: acompcor for fMRIPrep and raw scans, motion_tissue for RABIES, none for "
+        "clean input.",
         choices=("acompcor", "acompcor_gsr", "24P", "27P", "36P", "motion_tissue", "none"),
     )
     fd_thresh: float | None = option(
@@ -124,7 +127,7 @@ class Extraction(Checked):
     )
     dummy_scans: int | None = option(
         None,
-        "Frames to censor at the start. Default: auto, those that fMRIPrep marked.",
+        "Frames to censor at the start. Default: auto, those found not yet steady.",
         (0, UNLIMITED),
     )
     min_time: float = option(120.0, "Exclude a run with fewer seconds kept.", (0, UNLIMITED))

@@ -37,9 +37,10 @@ SUMMARY = "summary.json"  # of a group analysis
 _IGNORED = (
     *("*.html", "logs", "figures", "group", "*_qc.*", "*_design.*", "*_draws.*", "*_params.*"),
     *("*_relmat.*", "*_timeseries.*", "*_stat-coverage_bold.*"),
+    *("*_xfm.*", "*_boldref.*", "*_frames.*", "*_steps.json"),
 )
 _README = """Regional Hopf dynamics, connectivity and group results, written by bids-hopf.
-Start with group/*/report.html and sub-*.html. logs/CITATION.md describes the methods used.
+Start with index.html. logs/CITATION.md describes the methods used.
 Every table has a JSON sidecar that explains its columns.
 """
 

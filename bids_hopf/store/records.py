@@ -3,12 +3,13 @@
 The record is written last. Files that it does not list are never read.
 """
 
+import csv
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,10 +22,18 @@ from bids_hopf.basics.files import (
     plain,
     read_json,
     read_own_json,
+    read_text,
     write_json,
 )
 from bids_hopf.basics.regions import FEATURES
-from bids_hopf.basics.tables import read_matrix, read_table, write_matrix, write_table
+from bids_hopf.basics.tables import (
+    MISSING,
+    as_written,
+    read_matrix,
+    read_table,
+    write_matrix,
+    write_table,
+)
 from bids_hopf.errors import InputError
 from bids_hopf.measures import hopf
 from bids_hopf.measures.measure import Estimates, Estimator, Measure
@@ -40,6 +49,7 @@ _ENDINGS = {
     "design": "design.tsv",
     "draws": "draws.npy",
     "preview": "qc.npz",
+    "labels": "dseg.nii.gz",
     "params": hopf.TABLE,
     **{name: measure.file for name, measure in MEASURES.items()},
 }
@@ -169,7 +179,7 @@ class Record:
         write_json(self.path, {"FormatVersion": FORMAT_VERSION, **stored})
 
     @classmethod
-    def load(cls, root: Path, path: Path) -> "Record":
+    def load(cls, root: Path, path: Path) -> Self:
         stored = read_own_json(path, REDO)
         if "FormatVersion" in stored:
             check_format(stored, path)
@@ -309,14 +319,20 @@ def update_quality_table(
 def read_quality_table(output_dir: Path) -> list[dict[str, Any]]:
     """The rows of ``group/qc.tsv``, as text; or the records' own, if it is damaged or older."""
     header = list(Record(output_dir, {"sub": ""}, atlas="").quality_row())
-    with exclusive(output_dir, "quality"):
-        return _earlier_rows(output_dir, output_dir / "group" / "qc.tsv", header)
+    return _earlier_rows(output_dir, output_dir / "group" / "qc.tsv", header)
 
 
 def _earlier_rows(output_dir: Path, path: Path, header: list[str]) -> list[dict[str, Any]]:
     with suppress(InputError):
         if read_json(sidecar_of(path)).get("Checksum", "") == checksum(path):
-            table = read_table(path)
-            cells = zip(*(table.text(name) for name in header), strict=True)
-            return [dict(zip(header, row, strict=True)) for row in cells]
+            # The checksum shows it to be ours, so it needs none of `read_table`'s slow care.
+            rows = csv.DictReader(read_text(path).split("\n"), delimiter="\t")
+            if rows.fieldnames == header:
+                return [
+                    {
+                        name: None if cell == MISSING else as_written(cell)
+                        for name, cell in row.items()
+                    }
+                    for row in rows
+                ]
     return [record.quality_row() for record in read_records(output_dir, skip_damaged=True)]

@@ -1,4 +1,4 @@
-"""Nipype wiring. `init_bold_hopf_wf` is the workflow to embed in your own."""
+"""Nipype wiring. `init_preprocess_wf` and `init_bold_hopf_wf` are the workflows to embed in your own."""
 
 import os
 
@@ -6,5 +6,6 @@ import os
 os.environ.setdefault("NIPYPE_NO_ET", "1")
 
 from bids_hopf.workflows.bold import init_bold_hopf_wf
+from bids_hopf.workflows.preprocess import init_preprocess_wf
 
-__all__ = ["init_bold_hopf_wf"]
+__all__ = ["init_bold_hopf_wf", "init_preprocess_wf"]

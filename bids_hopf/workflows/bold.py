@@ -20,6 +20,8 @@ INPUT_FIELDS = (
     "confounds_metadata",
     "repetition_time",
     "source_file",
+    "from_template_xfm",
+    "to_template_xfm",
 )
 OUTPUT_FIELDS = (*OUTPUT_FILES, "status", "reason")
 
@@ -86,6 +88,8 @@ def init_bold_hopf_wf(
         In seconds, if ``bold_file`` has no sidecar.
     source_file : optional
         A BIDS file name whose entities name the outputs.
+    from_template_xfm, to_template_xfm : optional
+        From `init_preprocess_wf`, whose series stays in the scan's own space.
 
     Outputs
     -------

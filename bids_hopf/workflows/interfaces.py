@@ -21,6 +21,7 @@ OUTPUT_FILES = {
 class _RunsInput(TraitedSpec):
     runs = traits.Any(mandatory=True, nohash=True)
     job = traits.Any(mandatory=True, nohash=True)
+    preprocessed = traits.Any(nohash=True, desc="For one raw run, the outcome of its last step")
     num_threads = traits.Int(1, usedefault=True, nohash=True)
 
 
@@ -36,7 +37,8 @@ class ProcessRuns(SimpleInterface):
 
     def _run_interface(self, runtime: Any) -> Any:
         with threadpool_limits(self.inputs.num_threads):
-            records = [process_run(run, self.inputs.job) for run in self.inputs.runs.items]
+            job, preprocessed = self.inputs.job, self.inputs.preprocessed or None
+            records = [process_run(run, job, preprocessed) for run in self.inputs.runs.items]
         self._results["records"] = Parcel(records)
         return runtime
 
@@ -90,6 +92,8 @@ class _BoldInput(TraitedSpec):
     bold_mask = File(exists=True, desc="Brain mask")
     confounds_file = File(exists=True, desc="Confounds, with fMRIPrep's column names")
     confounds_metadata = File(exists=True, desc="Their JSON sidecar")
+    from_template_xfm = File(exists=True, requires=["to_template_xfm"], desc="If in its own space")
+    to_template_xfm = File(exists=True, requires=["from_template_xfm"], desc="Its inverse")
     repetition_time = traits.Float(desc="In seconds; by default from the sidecar of bold_file")
     source_file = traits.Either(traits.Str, File, desc="A BIDS name for the outputs")
     job = traits.Any(mandatory=True, nohash=True)
@@ -119,6 +123,8 @@ class BoldHopf(SimpleInterface):
             "mask": "bold_mask",
             "confounds": "confounds_file",
             "confounds_sidecar": "confounds_metadata",
+            "from_template": "from_template_xfm",
+            "to_template": "to_template_xfm",
         }
         with threadpool_limits(given["num_threads"]):
             record = process_files(

@@ -13,11 +13,12 @@ from nipype.pipeline import engine as pe
 from bids_hopf.basics.progress import LOGGER, log_to_folder, progress
 from bids_hopf.cohort.stored_options import require_as_processed
 from bids_hopf.errors import InputError
-from bids_hopf.inputs.discovery import discover, holds_series, open_run
+from bids_hopf.inputs.discovery import discover, holds_series, is_raw, open_run
 from bids_hopf.inputs.locate import locate
 from bids_hopf.inputs.run import Run, Source
-from bids_hopf.processing.extraction import check
 from bids_hopf.processing.job import Job
+from bids_hopf.processing.pipeline import check_run
+from bids_hopf.processing.raw.steps import STEPS, Request
 from bids_hopf.processing.survey import Sampled, Sounding, sound_in_turn, with_filters
 from bids_hopf.reports import site
 from bids_hopf.reports.methods import write_citation
@@ -29,6 +30,7 @@ from bids_hopf.store.ownership import check_output, check_outside_input
 from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
 from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRun
+from bids_hopf.workflows.preprocess import add_steps
 
 # A node costs about as much as a table does, so each gets a few seconds of work.
 _MOST_TABLES_PER_NODE, _MOST_REPORTS_PER_NODE = 16, 32
@@ -37,16 +39,19 @@ Item = TypeVar("Item")
 
 
 def init_participant_wf(runs: list[Run], job: Job, processes: int, threads: int) -> pe.Workflow:
-    """A node per image, or per batch of time-series tables."""
+    """A node per image, or per batch of time-series tables. A raw run's steps come before its own."""
     tables = holds_series(runs[0].source)
     workflow = pe.Workflow(name="participant_wf")
     for number, batch in enumerate(
         _batches(runs, processes, _MOST_TABLES_PER_NODE if tables else 1)
     ):
         interface = ProcessRuns(runs=Parcel(batch), job=job)
-        workflow.add_nodes(
-            [pe.Node(interface, f"runs_{number:05d}", mem_gb=_MEMORY_GB, n_procs=threads)]
-        )
+        node = pe.Node(interface, f"runs_{number:05d}", mem_gb=_MEMORY_GB, n_procs=threads)
+        workflow.add_nodes([node])
+        if is_raw(batch[0].source):
+            steps = add_steps(workflow, suffix=f"_{number:05d}")
+            steps[0].inputs.request = Request.of(batch[0], job)
+            workflow.connect(steps[-1], "preprocessed", node, "preprocessed")
     return workflow
 
 
@@ -115,14 +120,14 @@ def run_participant_level(call: Call) -> int:
 
 def _has_motion(run: Run, job: Job) -> bool:
     try:
-        return open_run(run, job.extraction, job.atlas).fd_mm is not None
+        return is_raw(run.source) or open_run(run, job.extraction, job.atlas).fd_mm is not None
     except InputError:
         return True  # its own fault is the one to report
 
 
 def _problem(run: Run, job: Job) -> str | None:
     try:
-        check(run, job)
+        check_run(run, job)
     except InputError as error:
         return str(error)
     return None
@@ -181,9 +186,13 @@ def _process(call: Call, runs: list[Run], job: Job, plugin: Plugin) -> tuple[lis
             job.output_dir, run.entities, job.atlas.name, source=run.source.uri(run.path)
         )
         records[unfinished.path] = unfinished
-    with progress(f"Processing {len(runs)} runs", len(runs)) as advance:
+    total = len(runs) * (1 + len(STEPS) if is_raw(runs[0].source) else 1)
+    with progress(f"Processing {len(runs)} runs", total) as advance:
 
         def finished(node: pe.Node) -> None:
+            if not isinstance(node.interface, ProcessRuns):
+                advance(1)
+                return
             done = node.result.outputs.records.items
             records.update({record.path: record for record in done})
             advance(len(done))

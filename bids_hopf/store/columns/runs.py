@@ -39,3 +39,25 @@ COLUMNS: dict[str, tuple[str, str | None]] = {
     "min_coverage": ("The coverage that a region needed.", None),
     "min_time": ("The kept time that a run needed.", "s"),
 }
+
+_MOTION: dict[str, tuple[str, str | None]] = {
+    f"{kind}_{axis}": (f"The head's {movement} the image's axis nearest to {sense}.", unit)
+    for kind, movement, unit in (
+        ("trans", "shift from the reference along", "mm"),
+        ("rot", "right-handed turn, around the reference's centre of mass, about", "rad"),
+    )
+    for axis, sense in zip("xyz", ("right", "anterior", "superior"), strict=True)
+}
+_LOST = ("1 if the frame is blank, repeats the one before, or could not be realigned.", None)
+FRAME_COLUMNS = _MOTION | {
+    "steady": ("0 in the first frames, before the magnetisation settles.", None),
+    "lost": _LOST,
+    "disturbed": ("1 if the frame fits the reference far worse than its neighbours do.", None),
+    "change_before": ("RMS change from the frame before, smoothed, as acquired.", "%"),
+    "change_after": ("The same after realignment.", "%"),
+}
+# The other confounds are as fMRIPrep defines them.
+CONFOUND_COLUMNS = _MOTION | {
+    "framewise_displacement": ("Sum of the six steps, with turns on a sphere of 50 mm.", "mm"),
+    "lost_frame": _LOST,
+}

@@ -1,0 +1,1 @@
+"""The steps that preprocess a raw run, and their files."""
