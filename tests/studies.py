@@ -15,6 +15,7 @@ from bids_hopf.inputs.discovery import discover
 from bids_hopf.inputs.locate import locate
 from bids_hopf.processing.job import Job
 from bids_hopf.processing.pipeline import process_run
+from bids_hopf.processing.raw.steps import Request, preprocess
 from bids_hopf.processing.survey import with_filters
 from bids_hopf.store import layout
 
@@ -62,7 +63,10 @@ def participant(root, out, *options):
     layout.create_dataset(out, {} if root == out else {"source": source.root, "raw": source.raw})
     layout.write_atlas(out, atlas, job.species)
     job = with_filters(job, source, call, runs)
-    return [process_run(one, job) for one in runs]
+    raw = source.kind == "raw"
+    return [
+        process_run(one, job, preprocess(Request.of(one, job)) if raw else None) for one in runs
+    ]
 
 
 def group(root, out, *options, report=False):

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 
 _FILES: dict[str, Any] = {**MANY, "type": absolute_path, "metavar": "FILE"}
 _ONLY_FOR = {
-    "human": ("controls", "patients", "trial", "connectome", "coupling", "planted"),
+    "human": ("controls", "patients", "trial", "connectome", "coupling", "planted", "raw"),
     "mouse": ("mice", "rabies_version"),
 }
 
@@ -45,11 +45,16 @@ def build_parser() -> Parser:
     for name, text, add_options, run in (
         (
             "demo",
-            "Simulate two small studies, and run both levels and both analyses.",
+            "Simulate three small studies, and run both levels and both analyses.",
             _demo_options,
             _demo,
         ),
-        ("simulate", "Write a simulated fMRIPrep or RABIES study.", _simulate_options, _simulate),
+        (
+            "simulate",
+            "Write a simulated raw, fMRIPrep or RABIES study.",
+            _simulate_options,
+            _simulate,
+        ),
         (
             "fetch-atlas",
             "Download and verify an atlas into the atlas folder.",
@@ -98,6 +103,7 @@ def _simulate_options(command: ArgumentParser) -> None:
     add("--atlas", help="The atlas to paint into. Default: a simulated one.")
     add("--controls", type=at_least(0, int), help="Human. Default: 24.")
     add("--patients", type=at_least(0, int), help="Human. Default: 12.")
+    add("--raw", action="store_true", default=None, help="Human: scans that are not preprocessed.")
     add("--trial", action="store_true", default=None, help="Human: two arms and two sessions.")
     add("--connectome", metavar="FILE", help="Human: couple the regions by it, or by `distance`.")
     add(
@@ -115,7 +121,10 @@ def _simulate_options(command: ArgumentParser) -> None:
     add("--frames", type=at_least(10, int), help="Default: 240, mice 1440.")
     add("--tr", dest="tr_s", type=at_least(0.1, float), help="Default: 2 s, mice 1 s.")
     add(
-        "--voxel-size", dest="voxel_mm", type=at_least(0.05, float), help="Default: 6 mm, mice 0.4."
+        "--voxel-size",
+        dest="voxel_mm",
+        type=at_least(0.05, float),
+        help="Default: 6 mm, raw 4, mice 0.4.",
     )
     add("--effect", type=float, help="Size of the planted change; 0 is none. Default: 1.")
 
@@ -182,7 +191,7 @@ def _given_atlas(arguments: argparse.Namespace) -> "Atlas | None":
 
 def _simulate(arguments: argparse.Namespace) -> None:
     from bids_hopf.atlases.custom import load_custom
-    from bids_hopf.simulation import human, mouse, scanner, stand_ins
+    from bids_hopf.simulation import human, mouse, raw, scanner, stand_ins
 
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     for species, options in _ONLY_FOR.items():
@@ -193,6 +202,8 @@ def _simulate(arguments: argparse.Namespace) -> None:
         "human": (human.HumanStudy, stand_ins.human_atlas, human.write_human_study),
         "mouse": (mouse.MouseStudy, stand_ins.mouse_atlas, mouse.write_mouse_study),
     }
+    if arguments.raw:
+        given.setdefault("voxel_mm", raw.VOXEL_MM)
     design, draw_atlas, write_study = makers[arguments.species]
     study = design(**{item.name: given[item.name] for item in fields(design) if item.name in given})
     atlas, name = _given_atlas(arguments), arguments.atlas

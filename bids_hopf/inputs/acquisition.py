@@ -39,7 +39,7 @@ def acquisition_of(run: Run, given_tr_s: float | None) -> Acquisition:
 
 
 def _echo_times_s(echoes: list[Run]) -> list[float]:
-    times_s = [echo.metadata().get("EchoTime") for echo in echoes]
+    times_s = [echo.metadata().get("EchoTime", 0) for echo in echoes]
     known = [time_s for time_s in times_s if is_number(time_s) and time_s > 0]
     if len(set(known)) < len(echoes):
         raise InputError(

@@ -12,9 +12,13 @@ from bids_hopf.preprocessing.geometry import Volume, depth_mm
 from bids_hopf.preprocessing.pose import Poses
 from bids_hopf.preprocessing.registration import Warp, shading
 from bids_hopf.preprocessing.template import load_template
-from bids_hopf.settings.limits import BRAIN_VOLUME_RANGE_ML, MIN_ANATOMY_CORRELATION, MIN_MASK_DICE
+from bids_hopf.settings.limits import (
+    BRAIN_VOLUME_RANGE_ML,
+    MIN_ANATOMY_CORRELATION,
+    MIN_MASK_DICE,
+    MIN_SHARE_IN_VIEW,
+)
 
-MIN_SHARE_IN_VIEW = 0.4  # of the brain; a thinner slab fits several places about equally
 # One pose beats another if it leaves at most this share of the other's misfit.
 CLEARLY_BETTER = 0.8
 _INNER_MM = 7.0  # below the brain's surface, so that its outline does not count

@@ -13,7 +13,7 @@ _FEWEST_VOXELS = 20  # for five components; large voxels are seldom pure
 
 
 def nuisance_masks(brain: Volume, landed: Array) -> tuple[Volume, Volume]:
-    """White matter and ventricles. ``landed`` is where each voxel of the mask is in the template."""
+    """White matter and ventricles. ``landed`` is where each voxel lies in the template."""
     inside = brain.values.ravel()
     blur_mm = float(np.hypot(brain.zooms_mm.max(), _SLACK_MM))
     grey, white, ventricles, _ = inside * load_template().shares(landed, blur_mm).T

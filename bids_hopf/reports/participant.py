@@ -9,6 +9,7 @@ from bids_hopf.reports import addresses, run_quality, site
 from bids_hopf.reports.markup import write_page
 from bids_hopf.reports.methods import describe_runs
 from bids_hopf.reports.page import Link, Page, Section
+from bids_hopf.reports.preprocessing import preprocessing_sections
 from bids_hopf.reports.run_report import run_parts
 from bids_hopf.store.records import Record, read_records
 
@@ -49,6 +50,9 @@ def _page(output_dir: Path, participant: str, records: Sequence[Record]) -> Page
     rows = [record.quality_row() for record in records]
     several_atlases = len({record.atlas for record in records}) > 1
     sections = [Section("Runs", run_quality.runs_listing(rows), run_quality.STANDARD)]
+    # A run in several atlases was preprocessed once.
+    for record in {record.name: record for record in records}.values():
+        sections += preprocessing_sections(record)
     for record in records:
         if record.status == "included" and record.has("series"):
             title = f"{record.name} in {record.atlas}" if several_atlases else record.name

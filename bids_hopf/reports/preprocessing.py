@@ -1,6 +1,7 @@
 """The section of a participant's report that shows how a raw run was preprocessed."""
 
 from collections.abc import Iterator, Mapping
+from typing import cast
 
 import numpy as np
 from contourpy import contour_generator
@@ -48,7 +49,11 @@ def _registration(done: Preprocessed, gallery: Gallery) -> Iterator[Part | None]
         return
     quality, (smallest, largest) = done.quality, BRAIN_VOLUME_RANGE_ML
     rows = [
-        ("Overlap with the template's brain (Dice)", quality["mask_dice"], f"{MIN_MASK_DICE} or more"),
+        (
+            "Overlap with the template's brain (Dice)",
+            quality["mask_dice"],
+            f"{MIN_MASK_DICE} or more",
+        ),
         (
             "Correlation with the template's inner anatomy",
             quality["anatomy_correlation"],
@@ -79,7 +84,7 @@ def _outlines_figure(views: Mapping[str, Array]) -> bytes:
         panel = panel.showing(x=(-0.5, width - 0.5), y=(height - 0.5, -0.5))
         parts.append(panel.image(layers[0], _GREYS))
         for shares, colour in zip(layers[1:], _OUTLINES, strict=True):
-            lines = contour_generator(z=shares / 255).lines(0.5)
+            lines = cast(list[Array], contour_generator(z=shares / 255).lines(0.5))
             x, y = np.vstack([np.vstack([line, [np.nan] * 2]) for line in lines]).T
             parts.append(panel.line(x, y, colour, stroke_width=1.2))
         top = panel.bottom
@@ -91,7 +96,10 @@ def _motion(done: Preprocessed, gallery: Gallery) -> Iterator[Part | None]:
     yield Heading("Motion")
     steady = table.numbers("steady") == 1
     counted = steady & np.r_[False, steady[:-1]]
-    changes = {when: np.where(counted, table.numbers(f"change_{when}"), np.nan) for when in ("before", "after")}
+    changes = {
+        when: np.where(counted, table.numbers(f"change_{when}"), np.nan)
+        for when in ("before", "after")
+    }
     yield (
         f"From one frame to the next, the image changed by {np.nanmean(changes['before']):.2f}% "
         f"before realignment, and by {np.nanmean(changes['after']):.2f}% after it."
@@ -118,8 +126,12 @@ def _motion_figure(table: Table, changes: Mapping[str, Array]) -> bytes:
         panel = Panel(left=_LEFT, top=top, width=_WIDTH, height=_TRACE_HEIGHT)
         panel = panel.showing(x=(0, frames[-1]), y=heights)
         parts.append(panel.y_axis(label, most=4))
-        for number, ((name, values), colour) in enumerate(zip(lines.items(), colours, strict=False)):
+        for number, ((name, values), colour) in enumerate(
+            zip(lines.items(), colours, strict=False)
+        ):
             parts.append(panel.line(frames, values, colour))
-            parts.append(svg.text(panel.right + 14, top + LINE_HEIGHT * (number + 1), name, fill=colour))
+            parts.append(
+                svg.text(panel.right + 14, top + LINE_HEIGHT * (number + 1), name, fill=colour)
+            )
         top = panel.bottom + 24
     return svg.document([*parts, panel.x_axis("Frame", most=9)], panel.bottom + 60)

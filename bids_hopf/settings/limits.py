@@ -8,7 +8,8 @@ MAX_VOXELS = 64_000_000
 MAX_TABLE_BYTES = 256 * 2**20
 TR_RANGE_S = (0.05, 10.0)
 # What the registration of a raw run must show. docs/preprocessing.md gives the reasons.
-MIN_MASK_DICE, MIN_ANATOMY_CORRELATION = 0.9, 0.2
+MIN_MASK_DICE, MIN_ANATOMY_CORRELATION = 0.9, 0.25
+MIN_SHARE_IN_VIEW = 0.4  # of the brain; a thinner slab fits several places about equally
 BRAIN_VOLUME_RANGE_ML = (650.0, 2600.0)
 DEFAULT_PERMUTATIONS, DEFAULT_RETRAININGS = 10_000, 99
 

@@ -1,4 +1,4 @@
-"""The demo: simulate two small studies, run the real commands, and check what they found."""
+"""The demo: simulate three small studies, run the real commands, and check what they found."""
 
 import shlex
 import subprocess
@@ -9,13 +9,15 @@ import pandas as pd
 
 from bids_hopf.atlases.custom import load_custom
 from bids_hopf.basics.files import read_json, write_text
-from bids_hopf.simulation import stand_ins
+from bids_hopf.simulation import raw, stand_ins
 from bids_hopf.simulation.human import HumanStudy, write_human_study
 from bids_hopf.simulation.mouse import MouseStudy, write_mouse_study
 from bids_hopf.simulation.scanner import require_empty
+from bids_hopf.store.records import read_records
 
 _ALPHA = 0.05
 _MOST_SALIENT = 15
+_MOST_CENTRE_ERROR_MM = 2.0
 
 
 def _run(*arguments: object) -> None:
@@ -26,16 +28,39 @@ def _run(*arguments: object) -> None:
 
 def run_demo(folder: Path, seed: int) -> int:
     require_empty(folder)
-    print("The people, the mice and both atlases in this demo are simulated.", flush=True)
+    print("The people, the mice and the atlases in this demo are simulated.", flush=True)
     try:
-        verdicts = [_human(folder / "human", seed), _mouse(folder / "mouse", seed)]
+        verdicts = [
+            _raw(folder / "raw", seed),
+            _human(folder / "human", seed),
+            _mouse(folder / "mouse", seed),
+        ]
     except subprocess.CalledProcessError as error:
         return error.returncode
     print("\nAll of this was simulated: the people, the mice and the atlases.")
     print(*(text for _, text in verdicts), sep="\n")
     print("\nReports:", *sorted(folder.glob("*/results/group/*/report.html")), sep="\n  ")
     print(f"  {folder / 'human' / 'results' / 'sub-01.html'}")
+    print(f"  {folder / 'raw' / 'results' / 'sub-01.html'}")
     return int(not all(found for found, _ in verdicts))
+
+
+def _raw(folder: Path, seed: int) -> tuple[bool, str]:
+    """A study of its own, since raw scans are never pooled with fMRIPrep's."""
+    study = HumanStudy(
+        controls=1, patients=0, frames=120, voxel_mm=raw.VOXEL_MM, raw=True, seed=seed
+    )
+    data, results = folder / "study", folder / "results"
+    atlas = stand_ins.human_atlas(folder, study.voxel_mm)
+    write_human_study(data, load_custom(atlas), study)
+    _run(data, results, "participant", "--atlas", atlas)
+    (record,) = read_records(results)
+    error_mm = raw.centre_error_mm(data, record, load_custom(atlas))
+    found = error_mm < _MOST_CENTRE_ERROR_MM
+    return found, (
+        f"The regions of the raw scan were {'found' if found else 'NOT found'}: their centres lie "
+        f"{error_mm:.1f} mm from the truth on average."
+    )
 
 
 def _human(folder: Path, seed: int) -> tuple[bool, str]:

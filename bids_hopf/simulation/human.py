@@ -1,4 +1,4 @@
-"""A simulated fMRIPrep study: controls, and patients who differ in ``a`` or in the coupling."""
+"""A simulated human study: controls, and patients who differ in ``a`` or in the coupling."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +17,7 @@ from bids_hopf.measures.connectome import load_connectome
 from bids_hopf.normative.edges import distance_prior
 from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.confounds import GLOBAL, MOTION, TISSUES, cosines, expansions
+from bids_hopf.simulation.raw import RawScanner
 from bids_hopf.simulation.scanner import (
     FREQUENCY_RANGE_HZ,
     NOISE_SD,
@@ -55,6 +56,7 @@ class HumanStudy:
     seed: int = 0
     connectome: str | None = None  # as `--connectome` takes it
     coupling: float | None = None  # the controls' G in 1/s
+    raw: bool = False  # scans as the scanner writes them, not as fMRIPrep does
     planted: str = "a"  # what the patients differ in: "a" in one network, or "coupling"
 
 
@@ -97,9 +99,13 @@ def write_human_study(folder: Path, atlas: Atlas, study: HumanStudy) -> None:
 
     _write_dataset(folder, study, age, rng)
     grid = Grid.of(atlas, study.voxel_mm)
+    scanner = RawScanner(folder, atlas, study.voxel_mm) if study.raw else None
     for scan, values in zip(tracked(scans, "Writing simulated scans"), series, strict=True):
         prefix = folder.joinpath(*scan.entities, "func", "_".join([*scan.entities, "task-rest"]))
-        write_run(prefix, grid, values, study.tr_s, rng)
+        if scanner:
+            scanner.write_run(prefix, values, study.tr_s, rng)
+        else:
+            write_run(prefix, grid, values, study.tr_s, rng)
     names = ["_".join(scan.entities) for scan in scans]
     truth = {
         "planted_network": planted_network(atlas) if planted.any() else None,
@@ -171,7 +177,7 @@ def _write_dataset(folder: Path, study: HumanStudy, age: Array, rng: np.random.G
     description = {
         "Name": "A simulated study",
         "BIDSVersion": "1.10.0",
-        "DatasetType": "derivative",
+        "DatasetType": "raw" if study.raw else "derivative",
         "GeneratedBy": [{"Name": "bids-hopf simulator"}],
     }
     write_json(folder / "dataset_description.json", description)

@@ -10,15 +10,18 @@ from scipy.spatial.transform import Rotation
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.files import write_json
-from bids_hopf.basics.tables import write_matrix, write_table
+from bids_hopf.basics.tables import read_table, write_matrix, write_table
 from bids_hopf.preprocessing.geometry import Volume, affine_of, depth_mm, moved, rigid
 from bids_hopf.preprocessing.motion import in_voxels, realigned
 from bids_hopf.preprocessing.template import load_template
 from bids_hopf.settings.limits import HUMAN
 from bids_hopf.signal.confounds import MOTION
-from bids_hopf.signal.images import write_image
+from bids_hopf.signal.images import read_volume, write_image
 from bids_hopf.simulation.scanner import head_motion, slow_noise, with_artefacts
+from bids_hopf.store.records import Record
 
+VOXEL_MM = 4.0
+_TRUTH = "sourcedata/truth"
 _VIEW_MM = np.array([184, 216, 168])
 _SIZE_RANGE = (0.87, 0.96)  # along each axis, against the template, which is a large head
 _MOST_TURN_DEG, _MOST_SHIFT_MM = 10, 5
@@ -63,7 +66,7 @@ class RawScanner:
     """Writes each run with a head of its own. The truth goes to ``sourcedata/truth``."""
 
     def __init__(self, folder: Path, atlas: Atlas, voxel_mm: float) -> None:
-        self._truth, self._names = folder / "sourcedata" / "truth", atlas.regions.names
+        self._truth, self._names = folder / _TRUTH, atlas.regions.names
         self._regions = Volume(*atlas.read_positions())
         shape = np.ceil(_VIEW_MM / voxel_mm).astype(int)
         affine = affine_of(voxel_mm * np.eye(3), -voxel_mm * (shape - 1) / 2)
@@ -128,6 +131,16 @@ def region_centres(regions: Volume, n_regions: int) -> Array:
     sums = [np.bincount(owners, along, n_regions + 1)[1:] for along in regions.points()]
     sizes = np.bincount(owners, minlength=n_regions + 1)[1:]
     return sums / np.where(sizes > 0, sizes, np.nan)
+
+
+def centre_error_mm(study: Path, record: Record, atlas: Atlas) -> float:
+    """The mean distance of a processed run's regions from where they were simulated."""
+    labels, affine = read_volume(record.file("labels"))
+    found = region_centres(Volume(atlas.positions(labels), affine), len(atlas.regions))
+    truth = read_table(study / _TRUTH / f"{record.name}_centres.tsv")
+    return float(
+        np.nanmean(np.linalg.norm(found - [truth.numbers(axis) for axis in "xyz"], axis=0))
+    )
 
 
 def _sampled_later(signals: Array, delays: Array) -> Array:

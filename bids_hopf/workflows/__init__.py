@@ -1,4 +1,4 @@
-"""Nipype wiring. `init_preprocess_wf` and `init_bold_hopf_wf` are the workflows to embed in your own."""
+"""Nipype wiring. `init_preprocess_wf` and `init_bold_hopf_wf` can be embedded in your own."""
 
 import os
 

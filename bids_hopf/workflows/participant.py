@@ -39,7 +39,7 @@ Item = TypeVar("Item")
 
 
 def init_participant_wf(runs: list[Run], job: Job, processes: int, threads: int) -> pe.Workflow:
-    """A node per image, or per batch of time-series tables. A raw run's steps come before its own."""
+    """A node per image, or per batch of time-series tables. A raw run's steps come first."""
     tables = holds_series(runs[0].source)
     workflow = pe.Workflow(name="participant_wf")
     for number, batch in enumerate(

@@ -133,7 +133,7 @@ def test_a_raw_dataset_leads_to_its_one_result(study, tmp_path):
     (raw / "dataset_description.json").write_text("{}")
     (raw / "task-rest_bold.json").write_text('{"RepetitionTime": 2.5}')
     with pytest.raises(InputError, match=f"fmriprep {raw} {raw}/derivatives/fmriprep participant"):
-        participant(raw, study.out)
+        participant(raw, study.out, "--input-type", "fmriprep")
     study.root = raw / "derivatives" / "fmriprep"
     study.add(tr=None)
     for given_as in (raw, raw / "derivatives", study.root):

@@ -1,4 +1,4 @@
-"""One contract, for every registered reader."""
+"""One contract, for every registered reader but the raw one, which needs a head."""
 
 import json
 import shutil
@@ -42,7 +42,7 @@ WRITERS = {
 }
 
 
-@pytest.fixture(params=INPUT_KINDS)
+@pytest.fixture(params=[kind for kind in INPUT_KINDS if kind != "raw"])
 def kind(request, study):
     """Two participants of this kind, whose timing is in the raw dataset's sidecar."""
     for person in ("01", "02"):

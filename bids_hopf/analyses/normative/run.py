@@ -16,6 +16,7 @@ from bids_hopf.cohort.cohort import Cohort
 from bids_hopf.cohort.confounding import check_range, warn_of_confounds
 from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.defaults import choose_covariates
+from bids_hopf.cohort.method import require_same_preprocessing
 from bids_hopf.errors import InputError, some
 from bids_hopf.inputs.circuit import read_circuit
 from bids_hopf.normative.model import MIN_CONTROLS, NormativeModel
@@ -199,6 +200,9 @@ def _saved_model(call: Call, cohort: Cohort, circuit: list[str] | None) -> Norma
             "its atlas."
         )
     trained = model.provenance.get("method", {})
+    if not call.normative.recalibrate:
+        remedy = "Add --recalibrate, with controls among these runs."
+        require_same_preprocessing(cohort.method, trained, folder, remedy)
     saved_model.check_method(cohort, trained, list(trained), folder)
     if circuit and not np.array_equal(
         model.layout.scales.get("circuit", []), model.layout.regions.scales(circuit)["circuit"]

@@ -72,7 +72,7 @@ def _step_if_changed(step: str, request: Request, record: Preprocessed) -> None:
     acquisition, run = request.acquisition(), request.run
     scan = acquisition.scan
     digests = {run.source.uri(path): file_digest(path) for path in scan.paths}
-    depends_on = [__version__, digests, scan.echo_times_s, request.dummy_scans]
+    depends_on: list[object] = [__version__, digests, scan.echo_times_s, request.dummy_scans]
     if step == "resample":
         timing = acquisition.slice_timing
         depends_on += [acquisition.tr_s, acquisition.start_time_s, timing and asdict(timing)]

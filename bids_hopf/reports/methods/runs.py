@@ -7,13 +7,20 @@ from statistics import median
 
 from bids_hopf.reports.methods.estimates import describe_estimates, describe_network
 from bids_hopf.reports.methods.phrases import counted, spanned
+from bids_hopf.reports.methods.preprocessing import describe_preprocessing
 from bids_hopf.reports.methods.processed import Processed
 from bids_hopf.reports.methods.series import describe_cleaning, describe_origin
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import Record
 
 # Each gives the sentences of one paragraph. They hold no number that varies from run to run.
-_TOPICS = (describe_origin, describe_cleaning, describe_estimates, describe_network)
+_TOPICS = (
+    describe_preprocessing,
+    describe_origin,
+    describe_cleaning,
+    describe_estimates,
+    describe_network,
+)
 
 
 def describe_runs(output_dir: Path, records: Iterable[Record]) -> list[str]:
