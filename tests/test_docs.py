@@ -63,7 +63,7 @@ def test_the_demo_finds_its_planted_changes(tmp_path):
     said = tools("demo", tmp_path / "demo")
     assert said.count("was found") == 2 and "simulated" in said
     reports = re.findall(r"^  (\S+\.html)$", said, re.MULTILINE)
-    assert len(reports) == 3
+    assert len(reports) == 4 and "raw scan were found" in said
     assert (
         "Bayesian linear models of 24 controls, with age"
         in (tmp_path / "demo/human/results/logs/CITATION.md").read_text()
