@@ -1,175 +1,141 @@
 """The report of ``--analysis compare``: a section for each measure."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 
-from bids_hopf.basics.regions import WHOLE_BRAIN
-from bids_hopf.errors import some
-from bids_hopf.measures.measure import Measure
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports import compare_figures as figures
 from bids_hopf.reports.brain import Brain
+from bids_hopf.reports.compare_findings import MeasureFindings, findings_of
 from bids_hopf.reports.drawing import Gallery
-from bids_hopf.reports.methods.compare import adjusted_for, describe_question
-from bids_hopf.reports.page import Listing, Picture, Section, interval
-from bids_hopf.reports.wording import Wording, symbol_of, verdict
+from bids_hopf.reports.methods.phrases import counted
+from bids_hopf.reports.names import scale_label, sentence_case
+from bids_hopf.reports.page import Heading, Listing, Part, Section, interval
+from bids_hopf.reports.places import Places
+from bids_hopf.reports.wording import Wording, symbol_of
 from bids_hopf.statistics.results import ALPHA
 from bids_hopf.store.group_results import FinishedResults
 from bids_hopf.store.summaries.tests import CompareSummary
 
 _TABLES = ("statistics", "means", "regions", "edges", "components")
 _MOST_LISTED = 10
-Part = str | Picture | Listing | None
 
 
 def compare_report(
     results: FinishedResults, brain: Brain, gallery: Gallery
 ) -> tuple[list[str], list[Section]]:
-    summary = results.summary.details(CompareSummary)
+    summary, places = results.summary.details(CompareSummary), Places(brain.atlas.regions)
     tables = {name: results.table(name) for name in _TABLES if results.has(name)}
-    findings, sections = [describe_question(summary), _scans(summary)], []
-    for name in summary.measures:
-        own = {table: rows[rows.measure == name] for table, rows in tables.items()}
-        shown = _MeasureReport(MEASURES[name], own, summary, brain, gallery)
-        findings.append(shown.finding())
-        sections.append(Section(shown.title, MEASURES[name].meaning, *shown.parts()))
-    findings += Wording(summary.permutations).floor(summary.n_a, summary.n_b)
-    if len(summary.measures) > 1:
-        findings.append(
-            f"Each of the {len(summary.measures)} measures is corrected by itself. Nothing is "
-            "corrected for having looked at several."
+    measures = [
+        MeasureFindings(
+            measure=MEASURES[name],
+            tables={table: rows[rows.measure == name] for table, rows in tables.items()},
+            summary=summary,
+            places=places,
         )
-    return findings, sections
-
-
-def _scans(summary: CompareSummary) -> str:
-    kinds = {"Sessions": summary.sessions, "Tasks": summary.tasks}
-    scans = "".join(f"{kind}: {some(labels)}. " for kind, labels in kinds.items() if labels)
-    return f"{scans}Adjusted for: {', '.join(adjusted_for(summary)) or 'nothing'}."
+        for name in summary.measures
+    ]
+    sections = [
+        Section(sentence_case(one.noun), *_MeasureReport(one, brain, gallery).parts())
+        for one in measures
+    ]
+    return findings_of(measures, summary), sections
 
 
 class _MeasureReport:
-    """``tables`` holds this measure's rows."""
+    def __init__(self, found: MeasureFindings, brain: Brain, gallery: Gallery) -> None:
+        self.found, self.brain, self.gallery = found, brain, gallery
+        self.measure, self.tables, self.summary = found.measure, found.tables, found.summary
+        self.wording = Wording(self.summary.permutations)
+        self.symbol = symbol_of(self.summary.effect_type)
 
-    def __init__(
-        self,
-        measure: Measure,
-        tables: dict[str, pd.DataFrame],
-        summary: CompareSummary,
-        brain: Brain,
-        gallery: Gallery,
-    ) -> None:
-        self.measure, self.tables, self.summary = measure, tables, summary
-        self.brain, self.gallery, self.wording = brain, gallery, Wording(summary.permutations)
-        self.symbol = symbol_of(summary.effect_type)
-        same = measure.label.casefold().replace(" ", "") == measure.name.casefold()
-        self.title = measure.label if same else f"{measure.label} ({measure.name})"
-
-    def finding(self) -> str:
-        scales = self.tables["statistics"].dropna(subset="p_value")
-        text = f"{self.title}: "
-        for row in scales[scales.scale == WHOLE_BRAIN].itertuples():
-            moved = verdict(row.effect_size, row.p_value, *self._directions(), "no clear effect")
-            text += f"{moved} over the whole brain ({self.wording.effect(row)}). "
-        networks = scales[scales.scale != WHOLE_BRAIN]
-        levels = {"networks": networks, "regions": self.tables.get("regions")}
-        levels["edges"] = self.tables.get("edges")
-        counts = [
-            f"{(rows.p_fwe < ALPHA).sum()} of {rows.p_value.count()} {level}"
-            for level, rows in levels.items()
-            if rows is not None and rows.p_value.count()
-        ]
-        if counts:
-            text += f"After family-wise correction: {', '.join(counts)}. "
-        if self.measure.axis == "edge":
-            components = self.tables["components"]
-            for row in components[components.p_fwe < ALPHA].head(1).itertuples():
-                text += f"A component of {row.n_edges} edges has {self.wording.p(row.p_fwe)}."
-        return text.strip() if len(scales) or counts else text + "too few values for a test."
-
-    def _directions(self) -> tuple[str, str]:
-        first, *others = self.summary.factors
-        if others:
-            return "a positive interaction", "a negative interaction"
-        if not first.levels:
-            return f"rises with {first.column}", f"falls with {first.column}"
-        a, b = first.levels
-        return f"higher in {a} than in {b}", f"lower in {a} than in {b}"
-
-    def parts(self) -> Iterator[Part]:
+    def parts(self) -> Iterator[Part | None]:
         scales = self.tables["statistics"]
+        yield self.found.paragraph()
+        yield f"What it measures: {self.measure.meaning}"
         yield self.gallery.add(
             self.measure.name,
             figures.overview(self.tables["means"], scales, self.measure, self.summary),
             "Left: each participant's whole-brain mean, before any adjustment. Right: the effect "
             "with its 95% interval; a filled point has a family-wise p under 0.05.",
         )
-        yield self._listing(scales, {"scale": "Scale"})
+        yield self._listing(scales, ["Regions"], [[scale_label(scale)] for scale in scales.scale])
         if self.measure.axis != "global":
             yield from self._regions()
         if self.measure.axis == "edge":
             yield from self._edges()
 
-    def _listing(self, rows: pd.DataFrame, keys: dict[str, str]) -> Listing:
+    def _listing(
+        self, rows: pd.DataFrame, header: list[str], keys: Iterable[Sequence[object]]
+    ) -> Listing:
+        """``keys`` has the cells that name each row."""
         cell = self.wording.cell
         cells = [
             (
-                *(row[key] for key in keys),
+                *key,
                 interval(row.effect_size, row.ci_low, row.ci_high),
                 cell(row.p_value),
                 cell(row.p_fdr, row.p_value),
                 cell(row.p_fwe),
             )
-            for _, row in rows.iterrows()
+            for key, row in zip(keys, rows.itertuples(), strict=True)
         ]
-        return Listing([*keys.values(), f"{self.symbol} [95%]", "p", "p (FDR)", "p (FWE)"], cells)
+        return Listing([*header, f"{self.symbol} [95%]", "p", "p (FDR)", "p (FWE)"], cells)
 
-    def _strongest(self, level: str, keys: dict[str, str]) -> Iterator[Part]:
-        rows = self.tables[level].dropna(subset="p_value")
+    def _strongest(self, table: str, noun: str) -> tuple[str, pd.DataFrame]:
+        """A tally, and the rows to list."""
+        rows = self.tables[table].dropna(subset="p_value")
         by_fwe, by_fdr = (rows[["p_fwe", "p_fdr"]] < ALPHA).sum()
-        yield (
-            f"Of {len(rows)} {level}, the family-wise correction keeps {by_fwe} and the false "
-            f"discovery rate {by_fdr}. The strongest follow; having been picked, they overstate "
-            f"their effects. All are in {level}.tsv."
+        tally = (
+            f"Of {counted(len(rows), noun)}, the family-wise correction keeps {by_fwe} and the "
+            f"false discovery rate {by_fdr}. The strongest follow; having been picked, they "
+            f"overstate their effects. All are in {table}.tsv."
         )
         rows = rows.assign(weakness=-rows.t.abs())
-        yield self._listing(rows.nsmallest(_MOST_LISTED, ["p_fwe", "p_value", "weakness"]), keys)
+        return tally, rows.nsmallest(_MOST_LISTED, ["p_fwe", "p_value", "weakness"])
 
-    def _regions(self) -> Iterator[Part]:
-        rows = self.tables["regions"]
+    def _regions(self) -> Iterator[Part | None]:
+        rows, places = self.tables["regions"], self.found.places
         effect, passed = rows.effect_size.to_numpy(), (rows.p_fwe < ALPHA).to_numpy()
         maps = {f"Every region ({self.symbol})": effect}
         if passed.any():
-            maps["Only those with a family-wise p under 0.05"] = np.where(passed, effect, 0)
-        edges = " A region's value is the mean of its edges." if self.measure.axis == "edge" else ""
+            maps["Only those with a family-wise p under 0.05"] = effect * passed
+        edges = " A region's value is the mean of its connections." * (self.measure.axis == "edge")
+        yield Heading("Regions")
         yield self.gallery.add(
             f"{self.measure.name}_regions",
-            self.brain.svg(maps, signed=True),
-            f"The effect in each region.{edges} {self.brain.how}",
+            self.brain.svg(maps, signed=True, limit=rows.effect_size.abs().max()),
+            f"The effect in each region. Red is where {self.found.noun} {self.found.moves(1)}, "
+            f"and blue the reverse.{edges} {self.brain.how}",
         )
-        yield from self._strongest("regions", {"name": "Region", "network": "Network"})
+        tally, top = self._strongest("regions", "region")
+        yield tally
+        yield self._listing(top, places.header, [places.cells[name] for name in top.name])
 
-    def _edges(self) -> Iterator[Part]:
+    def _edges(self) -> Iterator[Part | None]:
+        yield Heading("Connections")
         yield self.gallery.add(
             f"{self.measure.name}_edges",
             figures.matrices(
                 self.tables["edges"], self.brain.atlas.regions, self.measure, self.symbol
             ),
-            "The effect in each edge, with regions in order of their network."
-            + (" A row is a target." if self.measure.directed else ""),
+            "The effect in each connection, with regions in order of their network."
+            + (" A row receives from a column." if self.measure.directed else ""),
         )
-        yield from self._strongest("edges", {"source": "Source", "target": "Target"})
+        tally, top = self._strongest("edges", "connection")
+        yield tally
+        header = ["From", "To"] if self.measure.directed else ["Between", "And"]
+        yield self._listing(top, header, zip(top.source, top.target, strict=True))
         components = self.tables["components"].dropna(subset="p_fwe")
         if len(components):
             yield (
-                f"Edges with |t| over {self.summary.edge_threshold:g} form these largest "
-                "components. A small p shows an effect somewhere in a component, and not in each "
-                "of its edges."
+                f"Connections with |t| over {self.summary.edge_threshold:g} that share regions "
+                "form linked sets, of which these are the largest. A small p shows an effect "
+                "somewhere in a set, and not in each of its connections."
             )
         yield Listing(
-            ["Component", "Edges", "With a positive effect", "p (FWE)"],
+            ["Linked set", "Connections", "With a positive effect", "p (FWE)"],
             [
                 (row.component, row.n_edges, row.n_positive, self.wording.cell(row.p_fwe))
                 for row in components.head(3).itertuples()

@@ -20,6 +20,7 @@ from bids_hopf.reports.drawing import (
     panels,
     short,
 )
+from bids_hopf.reports.names import scale_label
 from bids_hopf.reports.wording import symbol_of
 from bids_hopf.statistics.results import ALPHA
 from bids_hopf.store.summaries.tests import CompareSummary, FactorSummary
@@ -41,7 +42,7 @@ def overview(
     right.hlines(heights, scales.ci_low, scales.ci_high, color=BLUE)
     faces = np.where(scales.p_fwe < ALPHA, BLUE, "white")
     right.scatter(scales.effect_size, heights, 28, faces, edgecolors=BLUE, zorder=3)
-    right.set_yticks(heights, [short(scale, 20) for scale in scales.scale])
+    right.set_yticks(heights, [short(scale_label(scale), 20) for scale in scales.scale])
     label = f"{short(summary.contrast, 45)} ({symbol_of(summary.effect_type)})"
     right.set(ylim=(len(scales) - 0.5, -0.5), xlabel=label)
     return figure
@@ -85,11 +86,11 @@ def matrices(edges: pd.DataFrame, regions: Regions, measure: Measure, symbol: st
     """All edges, those that pass a correction, and those of the components that do."""
     effect = edges.effect_size.to_numpy()
     shown = {
-        f"Every edge ({symbol})": effect,
-        "Edges with FDR or FWE under 0.05": np.where(
+        f"Every connection ({symbol})": effect,
+        "Those with FDR or FWE under 0.05": np.where(
             (edges.p_fdr < ALPHA) | (edges.p_fwe < ALPHA), effect, 0
         ),
-        "Components with FWE under 0.05": np.where(edges.p_component < ALPHA, effect, 0),
+        "Linked sets with FWE under 0.05": np.where(edges.p_component < ALPHA, effect, 0),
     }
     figure, axes = panels(3, 3.5, left=0.1, right=0.92, wspace=0.06, bottom=0.24)
     limit = np.quantile(np.abs(np.nan_to_num(effect)), _SHARE_IN_RANGE) or 1

@@ -1,23 +1,43 @@
-"""The decoding report."""
+"""The decoding report. A decoder is a neural network, so here a set of regions is a system."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator
 
-import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
+from bids_hopf.basics.tables import MISSING
+from bids_hopf.reports import decoding_figures as figures
 from bids_hopf.reports.brain import Brain
-from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, Gallery, panels, short
+from bids_hopf.reports.decoding_figures import Metrics
+from bids_hopf.reports.drawing import Gallery
+from bids_hopf.reports.methods.phrases import counted, listed
 from bids_hopf.reports.page import Listing, Section, interval
-from bids_hopf.statistics.classification import balanced_accuracy
+from bids_hopf.reports.places import Places
+from bids_hopf.reports.wording import Wording
+from bids_hopf.statistics.results import ALPHA
 from bids_hopf.store.group_results import FinishedResults
-from bids_hopf.store.summaries.decoding import DecodingSummary, Histogram
+from bids_hopf.store.summaries.decoding import DecodingSummary
 
 _MOST_LISTED = 5000
-_TOP_REGIONS = 15
-Metrics = Mapping[str, Any]  # metrics.json
+_TOP_REGIONS, _NAMED_REGIONS = 15, 10
+_FAIR_AGREEMENT = 0.5  # between the folds' rankings of the regions
+_HEADINGS = {
+    "participant_id": "Participant",
+    "run": "Run",
+    "onset": "Onset (s)",
+    "fold": "Fold",
+    "in_sample": "Trained on",
+    "true_class": "Truth",
+    "true_value": "Truth",
+    "predicted_class": "Decoder",
+    "predicted_value": "Decoder",
+    "baseline_class": "Baseline",
+    "baseline_value": "Baseline",
+    "accuracy": "Decoder's accuracy",
+    "baseline_accuracy": "Baseline's accuracy",
+    "mae": "Decoder's error",
+    "baseline_mae": "Baseline's error",
+    "n_windows": "Answers",
+}
 
 
 def decoding_report(
@@ -25,59 +45,123 @@ def decoding_report(
 ) -> tuple[list[str], list[Section]]:
     summary = results.summary.details(DecodingSummary)
     metrics, predictions = results.json("metrics"), results.table("predictions")
+    people, places = results.table("subjects"), Places(brain.atlas.regions, system="system")
     findings, sections = [], []
     if "p_value" in metrics:  # else there were too few labels to judge the decoder by
-        findings = _findings(metrics, summary)
-        sections.append(_performance(results, summary, metrics, predictions, gallery))
-    findings.append(
-        f"{metrics['n_windows']} graphs of {metrics['n_participants']} participants were decoded."
-    )
+        findings = [_headline(metrics, summary), *_comparisons(metrics, summary)]
+        sections.append(_performance(summary, metrics, predictions, people, gallery))
     if results.has("saliency"):
-        sections.append(_saliency(results.table("saliency"), metrics, brain, gallery))
-    listed = predictions.drop(columns="session_id").dropna(axis=1, how="all").head(_MOST_LISTED)
-    sections.append(Section("Predictions", Listing(listed.columns, listed.itertuples(index=False))))
+        saliency = results.table("saliency")
+        findings += _where(saliency, metrics, places)
+        sections.append(_saliency(saliency, metrics, places, brain, gallery))
+    cases = counted(metrics["n_windows"], "event" if summary.timed else "run")
+    findings.append(
+        f"The decoder answered for {cases} of {counted(metrics['n_participants'], 'participant')}."
+    )
+    sections.append(Section("Participants", _listing(people)))
+    cut = f"These are the first {_MOST_LISTED:,}; all are in predictions.tsv."
+    answers = _listing(predictions.drop(columns="session_id").head(_MOST_LISTED))
+    sections.append(
+        Section("Predictions", cut if len(predictions) > _MOST_LISTED else None, answers)
+    )
     return findings, sections
 
 
-def _with_interval(metrics: Metrics, key: str) -> str:
-    return interval(metrics[key], *metrics[f"{key}_ci"])
-
-
-def _findings(metrics: Metrics, summary: DecodingSummary) -> list[str]:
-    p_value = metrics["p_value"]
-    test = " (without a test: see below)" if p_value is None else f" (p = {p_value:.2g})"
-    if p_value is None:
-        verdict = "were decoded" if summary.classes else "was predicted"
-    else:
-        done = "told apart" if summary.classes else "predicted"
-        verdict = f"can be {done}" if p_value < 0.05 else f"could not be {done} reliably"
-    if not summary.classes:
-        lines = [
-            f"The column {summary.target} {verdict}: r = {_with_interval(metrics, 'r')}{test}.",
-            f"The mean absolute error is {_with_interval(metrics, 'mae')}. Always answering the "
-            f"median would give {metrics['chance_mae']:.2f}.",
-        ]
-        if summary.trained:
-            baseline = _with_interval(metrics, "baseline_r")
-            lines.append(f"A ridge baseline on the same folds reaches r = {baseline}.")
-        return lines
-    lines = [
-        f"The classes {' and '.join(summary.classes)} {verdict}: balanced accuracy "
-        f"{_with_interval(metrics, 'balanced_accuracy')}, where chance is "
-        f"{metrics['chance']:.2f}{test}."
+def _listing(table: pd.DataFrame) -> Listing:
+    table = table.dropna(axis=1, how="all")
+    header = [
+        _HEADINGS.get(name, name).replace("probability_", "Probability of ")
+        for name in table.columns
     ]
+    return Listing(header, table.itertuples(index=False))
+
+
+def _rounded(metrics: Metrics, key: str) -> str:
+    return MISSING if metrics[key] is None else f"{metrics[key]:.2f}"
+
+
+def _with_interval(metrics: Metrics, key: str) -> str:
+    return MISSING if metrics[key] is None else interval(metrics[key], *metrics[f"{key}_ci"])
+
+
+def _beats_chance(metrics: Metrics) -> bool:
+    return metrics.get("p_value") is not None and metrics["p_value"] < ALPHA
+
+
+def _headline(metrics: Metrics, summary: DecodingSummary) -> str:
+    key = "balanced_accuracy" if summary.classes else "r"
+    numbers = ("balanced accuracy " if summary.classes else "r = ") + _rounded(metrics, key)
+    low, high = metrics[f"{key}_ci"]
+    if low is not None:
+        numbers += f" (95% interval {low:.2f} to {high:.2f})"
+    if summary.classes:
+        numbers += f", where chance is {metrics['chance']:.2f}"
+    subject = (
+        f"The classes {listed(summary.classes)}"
+        if summary.classes
+        else f"The value of {summary.target}"
+    )
+    done = "told apart" if summary.classes else "predicted"
+    if metrics["p_value"] is None:
+        untested = "were decoded" if summary.classes else "was predicted"
+        return f"{subject} {untested} without a test against chance: {numbers}."
+    verdict = f"can be {done}" if _beats_chance(metrics) else f"could not be {done} reliably"
+    p_value = Wording(metrics["permutations"]).p(metrics["p_value"])
+    return f"{subject} {verdict} from the scans: {numbers}, {p_value}."
+
+
+def _comparisons(metrics: Metrics, summary: DecodingSummary) -> Iterator[str]:
+    key, kind = ("balanced_accuracy", "logistic") if summary.classes else ("r", "ridge")
+    low = metrics[f"{key}_ci"][0]
+    if (
+        metrics["p_value"] is not None
+        and low is not None
+        and (low > metrics["chance"]) != _beats_chance(metrics)
+    ):
+        yield "The interval, which is approximate, and the test disagree. Go by the test."
     if summary.trained:
-        baseline = _with_interval(metrics, "baseline_balanced_accuracy")
-        lines.append(f"A logistic baseline on the same folds reaches {baseline}.")
-    pooled = _with_interval(metrics, "subject_balanced_accuracy")
-    return [*lines, f"With one answer per participant and class, the decoder reaches {pooled}."]
+        gain = metrics["gain_over_baseline_ci"][0]
+        better = "clearly better" if gain is not None and gain > 0 else "not clearly better"
+        yield (
+            "Every answer is for a participant whom the decoder had not seen. A plain "
+            f"{kind} regression, the baseline, reaches "
+            f"{_with_interval(metrics, f'baseline_{key}')}, and the decoder is "
+            f"{better} than that."
+        )
+    if not summary.classes:
+        yield (
+            f"The mean absolute error is {_with_interval(metrics, 'mae')}. Always answering the "
+            f"median would give {metrics['chance_mae']:.2f}."
+        )
+    elif metrics["subject_balanced_accuracy"] != metrics[key]:
+        yield (
+            "When each participant's answers for a class are pooled into one, the decoder reaches "
+            f"{_with_interval(metrics, 'subject_balanced_accuracy')}. Report the first figure, "
+            "which is the one tested."
+        )
+
+
+def _where(saliency: pd.DataFrame, metrics: Metrics, places: Places) -> Iterator[str]:
+    agreement = metrics["saliency_agreement"]
+    if not _beats_chance(metrics) or agreement is None:
+        return
+    top = saliency[saliency.saliency > saliency.saliency_sd].nsmallest(_NAMED_REGIONS, "rank")
+    if top.empty:
+        yield "No region's saliency is steady from fold to fold, so these data name no place."
+        return
+    steadiness = "agree" if agreement >= _FAIR_AGREEMENT else "agree only loosely"
+    yield (
+        f"Where: by its saliency, the decoder relies most on {places.describe(top.name.tolist())}. "
+        f"The folds {steadiness} on this ranking, which is no test and gives no direction; "
+        "--analysis compare gives both."
+    )
 
 
 def _performance(
-    results: FinishedResults,
     summary: DecodingSummary,
     metrics: Metrics,
     predictions: pd.DataFrame,
+    people: pd.DataFrame,
     gallery: Gallery,
 ) -> Section:
     known = predictions.dropna(subset="true_class" if summary.classes else "true_value")
@@ -88,12 +172,13 @@ def _performance(
         pictures = [
             gallery.add(
                 "accuracy",
-                _accuracy(metrics, known, results.table("subjects")),
-                f"Accuracy on {whom}. The dotted line is chance.",
+                figures.accuracy(metrics, known, people),
+                f"Accuracy on {whom}. The dotted line is chance. A fold is the set of participants "
+                "that one model was tested on.",
             ),
             gallery.add(
                 "confusion",
-                _confusion(metrics, known, summary.null),
+                figures.confusion(metrics, known, summary.null),
                 "Left: counts, shaded by share of the true class. Right: accuracy under "
                 "permuted labels.",
             ),
@@ -105,12 +190,12 @@ def _performance(
             "under permuted targets. Permutations stay within sites, so what site alone predicts "
             "counts as chance."
         )
-        pictures = [gallery.add("prediction", _prediction(known, summary), caption)]
+        pictures = [gallery.add("prediction", figures.prediction(known, summary), caption)]
     models = {
         "": "Decoder",
-        "network_only_": "Network alone",
+        "network_only_": "Decoder without its linear path",
         "baseline_": "Logistic baseline" if summary.classes else "Ridge baseline",
-        "confounds_": "Covariates alone",
+        "confounds_": "Covariates and site alone",
     }
     rows = [
         (name, *(_with_interval(metrics, prefix + key) for key in columns))
@@ -121,108 +206,31 @@ def _performance(
     return Section("Accuracy", listing, *pictures, metrics["permutation_test"])
 
 
-def _prediction(predictions: pd.DataFrame, summary: DecodingSummary) -> Figure:
-    figure, (left, right) = panels(2, 2.8, left=0.12)
-    truth = predictions.true_value
-    left.plot(truth, predictions.predicted_value, "o", color=BLUE, markersize=3, alpha=0.6)
-    ends = [truth.min(), truth.max()]
-    left.plot(ends, ends, linestyle=":", color="black", linewidth=1)
-    left.set(xlabel=f"True {short(summary.target, 30)}", ylabel="Predicted")
-    if summary.null and summary.null.observed is not None:
-        _draw_null(right, summary.null, summary.null.observed, "r, as tested")
-    else:
-        right.set_visible(False)
-    return figure
-
-
-def _draw_null(axis: Axes, null: Histogram | None, observed: float, label: str) -> None:
-    axis.set_visible(null is not None)
-    if null:
-        axis.stairs(null.counts, null.edges, fill=True, color=GREY, label="permuted")
-        axis.axvline(observed, color=BLUE, linewidth=2, label="observed")
-        axis.set(xlabel=label, ylabel="Permutations")
-        axis.legend(loc="upper left")
-
-
-def _accuracy(metrics: Metrics, predictions: pd.DataFrame, people: pd.DataFrame) -> Figure:
-    folded = "fold" in predictions
-    widths = [1, 2] if folded else [1]
-    figure, axes = panels(len(widths), 2.6, width_ratios=widths, wspace=0.2)
-    people = people.sort_values("accuracy")
-    models = {
-        "Decoder": ("predicted_class", "accuracy", "o", BLUE),
-        "Baseline": ("baseline_class", "baseline_accuracy", "x", ORANGE),
-    }
-    for name, (answer, accuracy, marker, colour) in models.items():
-        if answer in predictions:
-            axes[-1].plot(
-                people[accuracy].to_numpy(), marker, color=colour, label=name, markersize=5
-            )
-        if answer in predictions and folded:
-            folds = {
-                n: balanced_accuracy(f.true_class.to_numpy(str), f[answer].to_numpy(str))
-                for n, f in predictions.groupby("fold")
-            }
-            axes[0].plot(list(folds), list(folds.values()), marker, color=colour)
-            axes[0].set(xlabel="Fold", ylabel="Balanced accuracy", xticks=list(folds)[:10])
-    axes[-1].set(xlabel="Participants, by the decoder's accuracy", ylabel="Accuracy", xticks=[])
-    figure.legend(loc="upper right", ncols=2, borderaxespad=0)
-    for axis in axes:
-        axis.axhline(metrics["chance"], linestyle=":", color="black", linewidth=1)
-        axis.set_ylim(-0.04, 1.04)
-    return figure
-
-
-def _confusion(metrics: Metrics, predictions: pd.DataFrame, null: Histogram | None) -> Figure:
-    figure, (left, right) = panels(2, 2.8, left=0.12)
-    classes = metrics["classes"]
-    counts = pd.crosstab(predictions.true_class, predictions.predicted_class).reindex(
-        index=classes, columns=classes, fill_value=0
-    )
-    shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
-    left.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts.to_numpy()):
-        left.text(
-            column,
-            row,
-            count,
-            ha="center",
-            va="center",
-            color="white" if shares[row, column] > 0.55 else "black",
-        )
-    for axis in (left.xaxis, left.yaxis):
-        axis.set_ticks(range(len(classes)), [short(name, 12) for name in classes])
-    left.set(xlabel="Predicted", ylabel="True")
-    _draw_null(right, null, metrics["balanced_accuracy"], "Balanced accuracy")
-    return figure
-
-
-def _saliency(table: pd.DataFrame, metrics: Metrics, brain: Brain, gallery: Gallery) -> Section:
+def _saliency(
+    table: pd.DataFrame, metrics: Metrics, places: Places, brain: Brain, gallery: Gallery
+) -> Section:
     agreement = metrics["saliency_agreement"]
     text = (
         "The folds give no usable ranking."
         if agreement is None
-        else f"The folds' rankings of all regions agree at Spearman {agreement:.2f}."
+        else f"The folds' rankings of all regions have a rank correlation of {agreement:.2f}."
     )
-    if (metrics["p_value"] or 1) >= 0.05:
+    if _beats_chance(metrics):
+        text += " Trust a region whose saliency is well above its SD across folds."
+    else:
         text += " The decoder was not shown to beat chance, so do not interpret this map."
-    top = table.nsmallest(_TOP_REGIONS, "rank")[
-        ["rank", "name", "network", "saliency", "saliency_sd"]
+    rows = [
+        (row.rank, *places.cells[row.name], row.saliency, row.saliency_sd)
+        for row in table.dropna(subset="rank").nsmallest(_TOP_REGIONS, "rank").itertuples()
     ]
-    figure = brain.svg(
-        {"Saliency (logits)" if metrics["classes"] else "Saliency": table.saliency.to_numpy()},
-        signed=True,
-    )
+    title = "Saliency: red helps the right answer, blue misleads"
     return Section(
         "Which regions carry the answer",
-        text + " Trust a region whose saliency is well above its SD across folds.",
+        text,
         gallery.add(
             "saliency",
-            figure,
-            f"Each region's contribution to the right answer, on held-out graphs. {brain.how}",
+            brain.svg({title: table.saliency.to_numpy()}, signed=True),
+            f"Each region's contribution to the right answer, in held-out scans. {brain.how}",
         ),
-        Listing(
-            ["Rank", "Region", "Network", "Saliency", "SD across folds"],
-            top.itertuples(index=False),
-        ),
+        Listing(["Rank", *places.header, "Saliency", "SD across folds"], rows),
     )

@@ -46,6 +46,18 @@ TERMS = (
         "amplitude that lies in the slow band.",
     ),
     Term(
+        "Autocorrelation",
+        r"[Aa]utocorrelation\b|([Ss]mooth|[Rr]ough)(er)? from frame to frame|Smoothness\b",
+        "The correlation of a region's signal with itself one frame later. It is higher where "
+        "the signal is smoother.",
+    ),
+    Term(
+        "Typically connected",
+        r"typically connected\b",
+        "How well a region's whole profile of connections matches the one expected of a control. "
+        "A less typical region may have weaker connections, stronger ones, or both.",
+    ),
+    Term(
         "Partial correlation",
         r"[Pp]artial ?correlation\b",
         "The correlation between two regions that is left once all other regions are accounted "
@@ -161,7 +173,7 @@ TERMS = (
     ),
     Term(
         "ICC",
-        r"ICC\b",
+        r"ICC (\[|-?\d)",
         "The intraclass correlation: how well a value repeats when a person is scanned again, "
         "from 0 (not at all) to 1.",
     ),

@@ -152,7 +152,7 @@ def held_out_test(
         text = (
             "Tests the decoder's held-out score against permuted targets. The null's spread is "
             "that of a ridge regression, cross-validated on the same features and folds for every "
-            "permutation. It does not retrain the networks; --retrain-permutations does."
+            "permutation. It does not retrain the decoder; --retrain-permutations does."
         )
         features = graphs.flat(np.arange(len(graphs)))
         tested = cross_validated_test(features, held_out.fold, cases.target, predicted, permuted)
@@ -220,7 +220,7 @@ def warn_of_simpler_models(cohort: Cohort, performance: Performance) -> None:
     if not estimates["gain_over_baseline"].low > 0:
         verdict = "does not beat" if ours <= baseline else "is not clearly better than"
         cohort.warn(
-            f"The network {verdict} the {kind} baseline ({label} {ours:.2f} against "
+            f"The decoder {verdict} the {kind} baseline ({label} {ours:.2f} against "
             f"{baseline:.2f})."
         )
     confounds = estimates.get(f"confounds_{name}")

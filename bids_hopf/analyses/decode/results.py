@@ -46,6 +46,8 @@ def write_decoded(results: GroupResults, atlas: Atlas, decoded: Decoded) -> None
         draws=decoded.n_draws,
         stretched_intervals=decoded.held_out is not None,
         measures=list(training.measures),
+        folds=len(set(decoded.held_out.fold)) if decoded.held_out else None,
+        regions=int(training.regions.sum()),
     )
     answers, per_window = (_class_columns if training.classes else _value_columns)(decoded)
     windows = decoded.rows.drop(columns=["record", "target"]).assign(**answers)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -28,6 +29,7 @@ from bids_hopf.store.group_results import GroupResults, ResultTable
 from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary, Trial
 
 _OUTLIER_SD = 6
+_SCORE_DECIMALS = 4
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,7 @@ def write_results(call: Call, cohort: Cohort, results: GroupResults, scored: Sco
         permutations=call.group.n_permutations,
         model=_describe(scored.model) if scored.model else None,
         in_sample=bool(scored.in_sample),
+        seen_in_training=scored.in_sample,
         tests=summarise_tests(study, tables),
     )
     with results.writing(summary):
@@ -157,5 +160,6 @@ def _describe(model: NormativeModel) -> ModelSummary:
         },
         folds=model.n_folds,
         set_aside=model.set_aside,
-        noisy_regions=int(model.noisy.sum()),
+        noisy=list(compress(model.layout.regions.names, model.noisy)),
+        control_scores=model.calibration.reference.round(_SCORE_DECIMALS).tolist(),
     )

@@ -11,7 +11,7 @@ from bids_hopf.reports.brain.sketch import WIDTH
 # Blue to red through white, and pale yellow to deep blue. Both stay apart under colour blindness.
 _SIGNED = ("#0b3c75", "#3b87bd", "#b3d4e6", "#ffffff", "#f8c3a5", "#d25b47", "#730421")
 _UNSIGNED = ("#ffffdd", "#c0e6b5", "#45b5c3", "#2360a9", "#0b1f5a")
-MISSING = "#555555"
+MISSING = "#999999"
 _SHARE_IN_RANGE = (0.02, 0.98)  # so that a few regions do not wash out the rest
 _BAR_LEFT, _BAR_WIDTH, _BAR_TOP, _TALLEST_BAR = WIDTH + 20, 16, 8, 180
 _ROOM_BELOW_BAR = 44  # for the colour of missing regions
@@ -43,6 +43,7 @@ class Scale:
     @classmethod
     def of(cls, values: Array, signed: bool, limit: float | None) -> "Scale":
         known = values[np.isfinite(values)]
+        limit = limit if limit and np.isfinite(limit) else None
         if signed or limit or not known.size:
             high = limit or float(np.abs(known).max(initial=0)) or 1.0
             return cls(low=-high if signed else 0.0, high=high, signed=signed)

@@ -10,6 +10,7 @@ from bids_hopf.reports.brain.sketch import WIDTH, Sketch
 
 _TILE, _LINE_HEIGHT, _FONT_SIZE, _BASELINE, _TEXT_GAP = 22, 22, 15, 17, 6
 _LONGEST_NAME = 34
+_CAPITAL_EXTRA = 0.2  # of a letter's width
 _SIDE_WORD = re.compile(rf"(?<![^\W_])({'|'.join((*LEFT, *RIGHT))})(?![^\W_])", re.IGNORECASE)
 
 
@@ -58,7 +59,10 @@ def _columns(lines: list[_Line], tiles_width: float) -> list[list[_Line]]:
 
 
 def _width(column: list[_Line], tiles_width: float) -> float:
-    letters = max(len(line.label) for line in column) + 2
+    labels = (line.label for line in column)
+    letters = (
+        max(len(label) + _CAPITAL_EXTRA * sum(map(str.isupper, label)) for label in labels) + 2
+    )
     return tiles_width + letters * svg.LETTER_WIDTH * _FONT_SIZE / svg.FONT_SIZE
 
 

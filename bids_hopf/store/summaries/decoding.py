@@ -32,3 +32,5 @@ class DecodingSummary(Stored):
     draws: int = 0  # of voxels, per training graph
     stretched_intervals: bool = False  # for cross-validation; releases up to 0.1.1 did not
     measures: list[str] = field(default_factory=list)
+    folds: int | None = None  # if it was trained here
+    regions: int | None = None  # that the decoder uses

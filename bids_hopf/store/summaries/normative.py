@@ -34,7 +34,8 @@ class ModelSummary(Stored):
     terms: Mapping[str, str] = field(default_factory=dict)  # of the score, and their families
     folds: int | None = None  # if it was calibrated here
     set_aside: list[str] = field(default_factory=list)  # controls too far from the others
-    noisy_regions: int = 0  # whose fit is noise in most controls
+    noisy: list[str] = field(default_factory=list)  # regions whose fit is noise in most controls
+    control_scores: list[float] = field(default_factory=list)  # that set the centiles, rising
 
 
 @dataclass(frozen=True)
@@ -47,3 +48,4 @@ class NormativeSummary(Stored):
     tests: TestsSummary | None = None
     model: ModelSummary | None = None
     in_sample: bool = False  # whether a saved model was trained on some of these people
+    seen_in_training: list[str] = field(default_factory=list)  # who they are

@@ -2,8 +2,8 @@
 
 from bids_hopf.reports.brain import Brain
 from bids_hopf.reports.drawing import Gallery
+from bids_hopf.reports.normative.stored import StoredStudy
 from bids_hopf.reports.page import Listing, Section
-from bids_hopf.store.group_results import FinishedResults
 
 _TOP_REGIONS, _MOST_GROUPS_MAPPED = 10, 6
 _COLUMNS = {
@@ -16,12 +16,10 @@ _COLUMNS = {
 }
 
 
-def perturbation_sections(
-    results: FinishedResults, brain: Brain, gallery: Gallery
-) -> list[Section]:
-    if not results.has("perturbation"):
+def perturbation_sections(study: StoredStudy, brain: Brain, gallery: Gallery) -> list[Section]:
+    if not study.results.has("perturbation"):
         return []
-    ranked, names = results.table("perturbation"), brain.atlas.regions.names
+    ranked, names = study.results.table("perturbation"), brain.atlas.regions.names
     maps = {
         f"{group}: best change of a (1/s)": rows.set_index("name")
         .a_change.reindex(names)
@@ -32,7 +30,7 @@ def perturbation_sections(
     return [
         Section(
             "Virtual perturbation",
-            "If one region's a could be changed, which would bring a group's mean network nearest "
+            "If one region's a could be changed, which would bring a group's coupled model nearest "
             "the controls'? This is a hypothesis of the coupled model, and no evidence that "
             "stimulating a region would help. Some region ranks first even when the groups do not "
             "differ: test that with --analysis compare --measure coupled_a.",

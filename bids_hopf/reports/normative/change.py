@@ -8,22 +8,24 @@ from matplotlib.figure import Figure
 
 from bids_hopf.basics.regions import WHOLE_BRAIN
 from bids_hopf.reports.drawing import COLOURS, GREY, Gallery, panels, short
+from bids_hopf.reports.methods.phrases import counted
+from bids_hopf.reports.names import tested_label
+from bids_hopf.reports.normative.stored import StoredStudy
 from bids_hopf.reports.page import Listing, Section, interval
+from bids_hopf.reports.wording import Wording
 from bids_hopf.statistics.results import ALPHA
-from bids_hopf.store.group_results import FinishedResults
 
-_TITLES = {"score": "Score (SD of controls)", "mean_a": "Mean a (1/s)"}
+_TITLES = {"score": "Overall score (SD of controls)", "mean_a": "Mean a (1/s)"}
 _MOST_LISTED = 25
 
 
-def change_sections(results: FinishedResults, gallery: Gallery) -> list[Section]:
+def change_sections(study: StoredStudy, gallery: Gallery) -> list[Section]:
     """None without repeated sessions."""
-    if not results.has("changes"):
+    changes, sessions = study.changes, study.sessions
+    if changes is None or study.reliability is None:
         return []
-    changes = results.table("changes").fillna({"group": "no group"})
     judged = changes.dropna(subset="p_value")
-    trajectories = results.table("trajectories")
-    sessions = results.table("scores" if results.has("scores") else "sessions")
+    trajectories = study.results.table("trajectories")
     controls = set(sessions.group[sessions.control])
     others = sorted({*trajectories.group, *changes.group} - controls)
     colours = dict.fromkeys(controls, GREY) | dict(zip(others, cycle(COLOURS)))
@@ -41,7 +43,7 @@ def change_sections(results: FinishedResults, gallery: Gallery) -> list[Section]
     )
     return [
         Section("Change over time", course, *_counts(judged), people, _largest(judged)),
-        _reliability(results.table("reliability")),
+        _reliability(study.reliability),
     ]
 
 
@@ -52,9 +54,9 @@ def _counts(judged: pd.DataFrame) -> list[str]:
     for group, own in judged.groupby("group"):
         changed = own.change_z[own.p_value < ALPHA]
         sentences.append(
-            f"{group}: of {len(own)} later sessions, the score fell in {(changed < 0).sum()} and "
-            f"rose in {(changed > 0).sum()} at p < 0.05; chance would give {ALPHA * len(own):.1f} "
-            "in all."
+            f"Of {counted(len(own), 'later session')} in the group {group}, the score is lower "
+            f"than expected in {(changed < 0).sum()} and higher in {(changed > 0).sum()} at "
+            f"p < 0.05; chance would give {ALPHA * len(own):.1f} in all."
         )
     return sentences
 
@@ -71,6 +73,7 @@ def _largest(judged: pd.DataFrame) -> Listing:
         "p_fdr": "p (FDR)",
     }
     changed = judged[judged.p_value < ALPHA].nsmallest(_MOST_LISTED, "p_value")
+    changed[["p_value", "p_fdr"]] = changed[["p_value", "p_fdr"]].map(Wording(0).cell)
     return Listing(columns.values(), changed[list(columns)].itertuples(index=False))
 
 
@@ -115,7 +118,12 @@ def _before_and_after(judged: pd.DataFrame, colours: dict[str, str]) -> Figure |
 def _reliability(table: pd.DataFrame) -> Section:
     shown = table[(table.scale == WHOLE_BRAIN) | table.scale.str.startswith("median ")]
     rows = [
-        (row.measure, row.scale, interval(row.icc, row.ci_low, row.ci_high), row.n)
+        (
+            tested_label(row.measure, row.scale),
+            row.scale.replace("_", " ").capitalize(),
+            interval(row.icc, row.ci_low, row.ci_high),
+            row.n,
+        )
         for row in shown.itertuples()
     ]
     whose = (
@@ -129,5 +137,5 @@ def _reliability(table: pd.DataFrame) -> Section:
         "a person. Each network is in reliability.tsv."
         if rows
         else None,
-        Listing(["Measure", "Scale", "ICC [95%]", "People"], rows),
+        Listing(["Measure", "Of", "ICC [95%]", "People"], rows),
     )

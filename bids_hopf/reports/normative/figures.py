@@ -11,12 +11,15 @@ from scipy.special import ndtri
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.reports.drawing import BLUE, COLOURS, GREY, panels, short
+from bids_hopf.reports.names import label_of
+from bids_hopf.reports.normative.stored import StoredStudy
+from bids_hopf.statistics.results import ALPHA
 from bids_hopf.store.summaries.normative import ModelSummary, Trial
 
 _QUANTILES = 200
 _TITLES = {
-    "separation": "Score",
-    "intervention": "Change in score",
+    "separation": "Group minus controls",
+    "intervention": "Change in deviation",
     "parameter_change": "Change in mean a",
     "heterogeneity": "Change in SD of a",
 }
@@ -57,13 +60,13 @@ def distributions(people: pd.DataFrame) -> Figure | None:
     if len(people) < 2:
         return None
     titles = {
-        "score": "Score",
+        "score": "Overall score",
         "score_dynamics": "Dynamics",
         "score_connectivity": "Connectivity",
         "score_autoencoder": "Autoencoder",
     }
     measures = {name: (title, "SD of controls") for name, title in titles.items() if name in people}
-    measures["baseline_z"] = ("Baseline", "Mean z\N{SUPERSCRIPT TWO} of the dynamics")
+    measures["baseline_z"] = ("Plain baseline", "Mean z\N{SUPERSCRIPT TWO} of the dynamics")
     figure, axes = panels(len(measures), 2.8, bottom=0.2, wspace=0.45)
     for axis, (measure, (title, unit)) in zip(axes, measures.items(), strict=True):
         _strips(axis, people, "group", list(_colours(people)), measure)
@@ -74,13 +77,14 @@ def distributions(people: pd.DataFrame) -> Figure | None:
 def _dot_rows(
     figure: Figure, axis: Any, table: pd.DataFrame, row: str, series: str, value: str
 ) -> None:
-    """A row per label and a colour per series, with intervals if the table has them."""
+    """A row per label and a colour per series, with intervals and hollow points if it has them."""
     labels = list(table[row].unique())
     colours = dict(zip(sorted(table[series].unique()), cycle(COLOURS)))
     for number, (name, colour) in enumerate(colours.items()):
         part = table[table[series] == name]
         height = part[row].map(labels.index) + 0.7 * ((number + 0.5) / len(colours) - 0.5)
-        axis.plot(part[value], height, "o", color=colour, markersize=4.5)
+        faces = np.where(part.get("filled", True), colour, "white")
+        axis.scatter(part[value], height, 22, faces.tolist(), edgecolors=colour, zorder=3)
         if "ci_low" in part:
             axis.hlines(height, part.ci_low, part.ci_high, color=colour)
     axis.axvline(0, color=GREY, linewidth=0.8)
@@ -90,14 +94,18 @@ def _dot_rows(
         _legend(figure, axis, colours)
 
 
-def forest(tests: pd.DataFrame, analyses: Sequence[str]) -> Figure | None:
-    tests = tests[tests.analysis.isin(analyses) & tests.effect_size.notna()]
+def forest(study: StoredStudy, analyses: Sequence[str]) -> Figure | None:
+    tests = study.tests[study.tests.analysis.isin(analyses) & study.tests.effect_size.notna()]
     if tests.empty:
         return None
+    overall = tests.measure == "score"
+    tests = tests.assign(
+        scale=tests.scale.map(study.scale_label).mask(overall, "Overall score"),
+        filled=tests.p_fdr.mask(overall, tests.p_value) < ALPHA,
+    )
     height = 1 + tests.scale.nunique() * (0.17 + 0.05 * tests.contrast.nunique())
-    figure, axes = panels(tests.analysis.nunique(), max(height, 1.8), left=0.14, wspace=0.5)
+    figure, axes = panels(tests.analysis.nunique(), max(height, 1.8), left=0.16, wspace=0.75)
     for axis, (analysis, part) in zip(axes, tests.groupby("analysis", sort=False), strict=True):
-        part = part.assign(scale=part.scale.mask(part.measure == "score", "overall score"))
         _dot_rows(figure, axis, part, "scale", "contrast", "effect_size")
         axis.set_xlabel(f"{_TITLES[str(analysis)]} (Cohen's d)")
     return figure
@@ -107,7 +115,7 @@ def networks(rankings: pd.DataFrame) -> Figure | None:
     table = rankings[rankings.level == "network"].sort_values("excess", ascending=False)
     if table.name.nunique() < 2:
         return None
-    figure, axes = panels(1, 1 + 0.2 * table.name.nunique(), left=0.14)
+    figure, axes = panels(1, 1 + 0.2 * table.name.nunique(), left=0.16)
     _dot_rows(figure, axes[0], table, "name", "group", "excess")
     axes[0].set_xlabel("Mean z\N{SUPERSCRIPT TWO}, minus the controls'")
     return figure
@@ -195,7 +203,7 @@ def training(model: ModelSummary) -> Figure:
         axes[2].bar(
             places + 0.4 * layer - 0.2, weights, 0.4, color=colour, label=f"layer {layer + 1}"
         )
-    axes[2].set_xticks(places, model.relations)
+    axes[2].set_xticks(places, [label_of(name) for name in model.relations])
     axes[2].set(title="Relation weights", ylabel="Share", ylim=(0, 1), yticks=(0, 0.5, 1))
     axes[2].legend(ncols=2)
     return figure

@@ -1,0 +1,54 @@
+"""Where regions lie, in table cells and in a sentence."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bids_hopf.basics.regions import Regions
+from bids_hopf.reports.names import first_few, scale_phrase, sides_of
+
+_NAMED_REGIONS = 3
+_FEWEST_TO_TALLY = 4
+
+
+class Places:
+    """``system`` is the page's word for a set of regions, where "network" is a decoder."""
+
+    def __init__(self, regions: Regions, system: str = "network") -> None:
+        self._sides = dict(zip(regions.names, sides_of(regions), strict=True))
+        self._system = system
+        self._networks: dict[str, str] = {}
+        columns: dict[str, Sequence[object]] = {"Region": regions.names}
+        if any(self._sides.values()):
+            columns["Side"] = list(self._sides.values())
+        if len(regions.network_names) > 1:
+            self._networks = dict(zip(regions.names, regions.networks, strict=True))
+            columns[system.capitalize()] = regions.networks
+        if regions.coordinates_mm is not None:
+            columns["Centre (mm)"] = list(map(_centre, regions.coordinates_mm.tolist()))
+        self.header = list(columns)
+        self.cells = {row[0]: row for row in zip(*columns.values(), strict=True)}
+
+    def describe(self, names: Sequence[str]) -> str:
+        """The first few, and the side and the network that hold most of them."""
+        text = first_few(names, _NAMED_REGIONS)
+        if len(names) < _FEWEST_TO_TALLY:
+            return text
+        tallies = []
+        for side, count in Counter(map(self._sides.get, names)).most_common(1):
+            if side in ("left", "right") and 3 * count > 2 * len(names):
+                tallies.append(f"{_share(count, names)} on the {side}")
+        for network, count in Counter(map(self._networks.get, names)).most_common(1):
+            if network and 2 * count > len(names):
+                where = scale_phrase(network, self._system, labelled=False)
+                tallies.append(f"{_share(count, names)} in {where}")
+        return f"{text} ({'; '.join(tallies)})" if tallies else text
+
+
+def _share(count: int, names: Sequence[str]) -> str:
+    return "all" if count == len(names) else f"{count} of them"
+
+
+def _centre(point_mm: list[float]) -> str | None:
+    if point_mm[0] != point_mm[0]:
+        return None
+    return ", ".join(f"{round(value, 1):g}" for value in point_mm)
