@@ -93,11 +93,6 @@ def show(title, rows):
         print(f"| {label} | {' | '.join(cells)} |", flush=True)
 
 
-def best(measure, *arguments):
-    """The faster of two, as the first may find its files out of the page cache."""
-    return min(measure(*arguments) for _ in range(2))
-
-
 def table_of(title, results):
     """``results`` maps a label to its seconds and MB."""
     first = next(iter(results.values()))[0]

@@ -42,6 +42,7 @@ def main():
     os.environ["BIDS_HOPF_ATLAS_DIR"] = str(data_folder() / "atlases")
     for name in ("OMP", "OPENBLAS", "MKL"):  # a row that wants a limit sets its own
         os.environ.pop(f"{name}_NUM_THREADS", None)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     for function in (function for name in given.names for function in named[name]):
         with tempfile.TemporaryDirectory() as folder:
             if function in GROUP:

@@ -82,16 +82,16 @@ def read_volume(path: Path) -> tuple[Array, Array]:
 
 
 def stream_frames(path: Path) -> Iterator[Array]:
-    """Each unscaled frame as a flat array, x fastest. The same buffer is used again."""
+    """Each unscaled frame as a flat array that cannot be written, x fastest."""
     proxy = open_image(path).dataobj
-    frame = np.empty(int(np.prod(proxy.shape[:3])), dtype=proxy.dtype)
+    n_bytes = math.prod(proxy.shape[:3]) * proxy.dtype.itemsize
     opener: Any = igzip.open if path.suffix == ".gz" else open
     with reading(path), opener(path, "rb") as stream:
         stream.read(proxy.offset)
         for _ in range(proxy.shape[3]):
-            if stream.readinto(frame.view(np.uint8)) != frame.nbytes:
+            if len(frame := stream.read(n_bytes)) != n_bytes:
                 raise EOFError("it ends before its last frame")
-            yield frame
+            yield np.frombuffer(frame, dtype=proxy.dtype)
         stream.read(1)  # reaching the end makes gzip verify its checksum
 
 

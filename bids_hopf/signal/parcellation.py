@@ -49,31 +49,38 @@ def volume_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
     sums = np.full((len(kept), rows.shape[0]), np.nan)
     previewed = set(np.flatnonzero(kept)[:: max(1, kept.sum() // _PREVIEW_FRAMES)])
     total = np.zeros(rows.shape[1], dtype=np.float32)
-    first, moved, blank = None, np.zeros(voxels.size), np.zeros(len(kept), dtype=bool)
+    blank, broken = np.zeros(len(kept), dtype=bool), np.zeros(voxels.size, dtype=bool)
+    first, constant = None, np.arange(voxels.size)
     with np.errstate(invalid="ignore"):
         for number, frame in enumerate(stream_frames(path)):
             if not kept[number]:
                 continue
-            values = frame.take(voxels).astype(float)
+            values = frame.take(voxels)
             if _is_blank(values):
                 sums[number], blank[number] = 0, True
                 continue
             if first is None:
-                first = values.copy()
+                first = values.astype(float)
+                broken = ~np.isfinite(first)
+                if broken.any():  # as where NaN marks the outside: start again at once
+                    break
             # As changes from the first frame, constant voxels add nothing to the sums.
-            values -= first
-            sums[number] = members @ values
-            moved += np.abs(values, out=values)
+            changes = values - first
+            sums[number] = members @ changes
+            constant = constant[changes[constant] == 0]
+            if not np.isfinite(sums[number]).all():
+                broken |= ~np.isfinite(changes)
             if number in previewed:
                 total += frame
-    if (broken := ~np.isfinite(moved)).any():
+    if broken.any():
         usable = np.ones(rows.shape[1])
         usable[voxels[broken]] = 0
         return volume_means(path, sparse.csr_array(rows @ sparse.diags_array(usable)), kept)
-    if first is None:
-        first = np.zeros(voxels.size)
-    count = members @ (moved > 0)
-    means = (sums + members @ (first * (moved > 0))) / np.where(count > 0, count, np.nan)
+    valid = np.ones(voxels.size, dtype=bool)
+    valid[constant] = False
+    count = members @ valid
+    start = 0 if first is None else members @ (first * valid)
+    means = (sums + start) / np.where(count > 0, count, np.nan)
     means[blank] *= 0
     slope, intercept = image.dataobj.slope, image.dataobj.inter
     mean_image = np.nan_to_num(total * slope / len(previewed) + intercept, posinf=0, neginf=0)
@@ -82,7 +89,7 @@ def volume_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
 
 def _is_blank(values: Array) -> bool:
     """Only 0 or NaN. Such a frame must not decide which voxels are valid; its means are 0."""
-    return not any(np.nan_to_num(part).any() for part in (values[::_GLANCE_STEP], values))
+    return not any(((part > 0) | (part < 0)).any() for part in (values[::_GLANCE_STEP], values))
 
 
 def cifti_means(path: Path, rows: sparse.csr_array, kept: Mask) -> Means:
