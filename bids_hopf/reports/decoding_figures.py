@@ -1,89 +1,94 @@
 """The figures of the decoding report."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
-from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, panels, short
+from bids_hopf.reports import svg
+from bids_hopf.reports.brain.colours import Scale
+from bids_hopf.reports.charts import span_of
+from bids_hopf.reports.drawing import BLUE, GREY, ORANGE, short
+from bids_hopf.reports.plots import ROOM_FOR_NAMES, Plot, categories, dotted
 from bids_hopf.statistics.classification import balanced_accuracy
 from bids_hopf.store.summaries.decoding import DecodingSummary, Histogram
 
 Metrics = Mapping[str, Any]  # metrics.json
+_HEIGHT, _CELL = 280, 44
+_SHARES = (-0.04, 1.04)
+_DARK_SHARE = 0.55  # a cell's count is white above it
+# Each model's column in predictions.tsv and in subjects.tsv, its colour and its points' radius.
+_MODELS = {
+    "Decoder": ("predicted_class", "accuracy", BLUE, 8),
+    "Baseline": ("baseline_class", "baseline_accuracy", ORANGE, 4),
+}
 
 
-def prediction(predictions: pd.DataFrame, summary: DecodingSummary) -> Figure:
-    figure, (left, right) = panels(2, 2.8, left=0.12)
-    truth = predictions.true_value
-    left.plot(truth, predictions.predicted_value, "o", color=BLUE, markersize=3, alpha=0.6)
-    ends = [truth.min(), truth.max()]
-    left.plot(ends, ends, linestyle=":", color="black", linewidth=1)
-    left.set(xlabel=f"True {short(summary.target, 30)}", ylabel="Predicted")
+def prediction(predictions: pd.DataFrame, summary: DecodingSummary) -> bytes:
+    plot, truth = Plot(2, _HEIGHT, left=120), predictions.true_value
+    span = span_of([truth, predictions.predicted_value])
+    panel = plot.panels[0].showing(x=span, y=span)
+    plot.add(panel.points(truth, predictions.predicted_value, BLUE), dotted(panel, span, span))
+    plot.add(panel.x_axis(f"True {short(summary.target, 30)}"), panel.y_axis("Predicted"))
     if summary.null and summary.null.observed is not None:
-        _draw_null(right, summary.null, summary.null.observed, "r, as tested")
-    else:
-        right.set_visible(False)
-    return figure
+        _null(plot, summary.null, summary.null.observed, "r, as tested")
+    return plot.svg()
 
 
-def _draw_null(axis: Axes, null: Histogram | None, observed: float, label: str) -> None:
-    axis.set_visible(null is not None)
-    if null:
-        axis.stairs(null.counts, null.edges, fill=True, color=GREY, label="permuted")
-        axis.axvline(observed, color=BLUE, linewidth=2, label="observed")
-        axis.set(xlabel=label, ylabel="Permutations")
-        axis.legend(loc="upper left")
+def _null(plot: Plot, null: Histogram, observed: float, label: str) -> None:
+    span = span_of([*null.edges, observed], margin=0.01)
+    panel = plot.panels[1].showing(x=span, y=(0, 1.05 * max(null.counts)))
+    plot.add(panel.steps(null.edges, null.counts, GREY))
+    plot.add(panel.line((observed, observed), panel.y, BLUE, stroke_width=4))
+    plot.add(panel.x_axis(label, most=6), panel.y_axis("Permutations"))
+    plot.legend({"Observed": BLUE, "Permuted": GREY}, under=1)
 
 
-def accuracy(metrics: Metrics, predictions: pd.DataFrame, people: pd.DataFrame) -> Figure:
-    folded = "fold" in predictions
-    widths = [1, 2] if folded else [1]
-    figure, axes = panels(len(widths), 2.6, width_ratios=widths, wspace=0.2)
-    people = people.sort_values("accuracy")
-    models = {
-        "Decoder": ("predicted_class", "accuracy", "o", BLUE),
-        "Baseline": ("baseline_class", "baseline_accuracy", "x", ORANGE),
-    }
-    for name, (answer, column, marker, colour) in models.items():
-        if answer in predictions:
-            axes[-1].plot(people[column].to_numpy(), marker, color=colour, label=name, markersize=5)
-        if answer in predictions and folded:
-            folds = {
-                n: balanced_accuracy(f.true_class.to_numpy(str), f[answer].to_numpy(str))
-                for n, f in predictions.groupby("fold")
-            }
-            axes[0].plot(list(folds), list(folds.values()), marker, color=colour)
-            axes[0].set(xlabel="Fold", ylabel="Balanced accuracy", xticks=list(folds)[:10])
-    axes[-1].set(xlabel="Participants, by the decoder's accuracy", ylabel="Accuracy", xticks=[])
-    figure.legend(loc="upper right", ncols=2, borderaxespad=0)
-    for axis in axes:
-        axis.axhline(metrics["chance"], linestyle=":", color="black", linewidth=1)
-        axis.set_ylim(-0.04, 1.04)
-    return figure
+def accuracy(metrics: Metrics, predictions: pd.DataFrame, people: pd.DataFrame) -> bytes:
+    """In each participant and, if there were folds, in each of those."""
+    folds = predictions.groupby("fold") if "fold" in predictions else None
+    plot, people = Plot(1 if folds is None else 2, _HEIGHT), people.sort_values("accuracy")
+    models = {name: model for name, model in _MODELS.items() if model[0] in predictions}
+    panel = plot.panels[0].showing(x=categories(len(people)), y=_SHARES)
+    for _, column, colour, radius in models.values():
+        plot.add(panel.points(np.arange(len(people)), people[column], colour, radius))
+    plot.names_below(panel, [""], "Participants, by the decoder's accuracy")
+    plot.add(dotted(panel, panel.x, [metrics["chance"]] * 2), panel.y_axis("Accuracy", most=6))
+    if folds is not None:
+        panel = plot.panels[1].showing(x=categories(folds.ngroups), y=_SHARES)
+        for answer, _, colour, radius in models.values():
+            scores = [
+                balanced_accuracy(own.true_class.to_numpy(str), own[answer].to_numpy(str))
+                for _, own in folds
+            ]
+            plot.add(panel.points(np.arange(len(scores)), scores, colour, radius))
+        plot.names_below(panel, [""], "Folds")
+        plot.add(dotted(panel, panel.x, [metrics["chance"]] * 2))
+        plot.add(panel.y_axis("Balanced accuracy", most=6))
+    plot.legend({name: colour for name, (_, _, colour, _) in models.items()})
+    return plot.svg()
 
 
-def confusion(metrics: Metrics, predictions: pd.DataFrame, null: Histogram | None) -> Figure:
-    figure, (left, right) = panels(2, 2.8, left=0.12)
+def confusion(metrics: Metrics, predictions: pd.DataFrame, null: Histogram | None) -> bytes:
     classes = metrics["classes"]
-    counts = pd.crosstab(predictions.true_class, predictions.predicted_class).reindex(
-        index=classes, columns=classes, fill_value=0
-    )
+    counts = pd.crosstab(predictions.true_class, predictions.predicted_class)
+    counts = counts.reindex(index=classes, columns=classes, fill_value=0)
     shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
-    left.imshow(shares, cmap="Blues", vmin=0, vmax=1)
-    for (row, column), count in np.ndenumerate(counts.to_numpy()):
-        left.text(
-            column,
-            row,
-            count,
-            ha="center",
-            va="center",
-            color="white" if shares[row, column] > 0.55 else "black",
-        )
-    for axis in (left.xaxis, left.yaxis):
-        axis.set_ticks(range(len(classes)), [short(name, 12) for name in classes])
-    left.set(xlabel="Predicted", ylabel="True")
-    _draw_null(right, null, metrics["balanced_accuracy"], "Balanced accuracy")
-    return figure
+    plot = Plot(2, max(_HEIGHT, _CELL * len(classes)), left=ROOM_FOR_NAMES, gap=140)
+    span = categories(len(classes))
+    panel = replace(plot.panels[0], x=span, y=span[::-1])
+    width, height = panel.width / len(classes), panel.height / len(classes)
+    scale = Scale(low=0, high=1, signed=False)
+    for (row, column), share in np.ndenumerate(shares):
+        x, y = float(panel.across(column)), float(panel.down(row))
+        cell = svg.box(x - width / 2, y - height / 2, width, height)
+        plot.add(svg.path(cell, fill=scale.fills(np.array([share]))[0], stroke="#fff"))
+        ink = "#fff" if share > _DARK_SHARE else svg.INK
+        plot.add(svg.text(x, y + 6, counts.iat[row, column], "middle", fill=ink))
+    plot.names_beside(panel, [f"Truly {name}" for name in classes])
+    plot.names_below(panel, classes, "The decoder's answer")
+    if null:
+        _null(plot, null, metrics["balanced_accuracy"], "Balanced accuracy")
+    return plot.svg()

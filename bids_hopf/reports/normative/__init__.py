@@ -2,7 +2,7 @@
 
 from bids_hopf.reports.brain import Brain
 from bids_hopf.reports.drawing import Gallery
-from bids_hopf.reports.normative import figures, tests
+from bids_hopf.reports.normative import change_figures, figures, tests
 from bids_hopf.reports.normative.change import change_sections
 from bids_hopf.reports.normative.findings import findings_of
 from bids_hopf.reports.normative.person import write_person_pages
@@ -46,7 +46,7 @@ def _trial_section(study: StoredStudy, trial: Trial, gallery: Gallery) -> Sectio
         ),
         gallery.add(
             "trajectories",
-            figures.trajectories(study.sessions, trial, measure),
+            change_figures.arms(study.sessions, trial, measure),
             "Each person before and after; the thick line is the arm's mean.",
         ),
     )

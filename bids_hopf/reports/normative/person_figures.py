@@ -8,6 +8,7 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.reports import svg
 from bids_hopf.reports.charts import Panel, span_of
 from bids_hopf.reports.drawing import GREY, ORANGE, short
+from bids_hopf.reports.plots import categories, jitter
 
 _BAND = "#dfe6ec"
 _BAND_QUANTILES = (0.05, 0.95)
@@ -38,7 +39,7 @@ class Strips:
         self._dots = np.empty(0)
         if with_dots and (first := controls[0][1]).size:
             self._dots = np.quantile(first, np.linspace(0, 1, min(first.size, _MOST_DOTS)))
-        self._jitter = np.random.default_rng(0).uniform(0.2, 0.8, self._dots.size)
+        self._jitter = 0.5 + jitter(self._dots.size, 0.3)
 
     def svg(self, values: Sequence[float]) -> bytes:
         """With one person's value in each row."""
@@ -78,7 +79,7 @@ def course(scores: Mapping[str, float], controls: Array) -> bytes:
         top=_TOP,
         width=_WIDTH,
         height=_COURSE_HEIGHT,
-        x=(-0.5, len(scores) - 0.5),
+        x=categories(len(scores)),
         y=span_of(np.concatenate([values, _LEAST_RANGE, band])),
     )
     parts = [panel.y_axis("Overall score")]

@@ -78,7 +78,7 @@ def _where(study: StoredStudy, brain: Brain, gallery: Gallery) -> Section:
         ),
         gallery.add(
             "networks",
-            figures.networks(rankings),
+            figures.networks(study, rankings),
             "Networks by how much more each group deviates than the controls.",
         ),
         *_top_regions(study, by_region),
