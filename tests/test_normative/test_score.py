@@ -15,6 +15,7 @@ from bids_hopf.errors import InputError
 from bids_hopf.normative.adjustment import Adjustment
 from bids_hopf.normative.gae.masked import MaskedAutoencoder
 from bids_hopf.normative.norms import cross_fit
+from bids_hopf.normative.reconstruction import new_autoencoder
 from bids_hopf.normative.rule import Rule, Term
 from bids_hopf.normative.sessions import Sessions
 from bids_hopf.settings import Autoencoder
@@ -249,3 +250,14 @@ def test_noise_is_told_from_a_spread_that_age_explains():
         for offset in (0, 100)
     ]
     assert Adjustment.fit(Sessions.of(runs)).noise_share > 0.9
+
+
+def test_a_copy_of_the_autoencoder_learns_nothing_of_its_own_fold(model, controls):
+    def weights(scans, copy):
+        autoencoder = new_autoencoder(model.layout, model.training)
+        autoencoder.fit(Sessions.of(scans), np.arange(12) % 3)
+        return torch.nn.utils.parameters_to_vector(autoencoder.copies[copy].parameters())
+
+    other = [person(800, coupling=0.2, slower=1.0), *controls[1:12]]
+    torch.testing.assert_close(weights(other, 0), weights(controls[:12], 0))
+    assert not torch.allclose(weights(other, 1), weights(controls[:12], 1), atol=1e-3)

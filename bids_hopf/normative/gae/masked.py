@@ -83,7 +83,7 @@ class MaskedAutoencoder(nn.Module):
         edges = edges.nan_to_num() / len(embedding) ** 0.5
         closeness = edges.relu()
         neighbours = closeness @ dynamics / closeness.sum(dim=2, keepdim=True).clamp_min(1e-6)
-        hidden = self.convolution(embedding.expand(len(edges), -1, -1), edges)
+        hidden = self.convolution(embedding, edges)
         return self.compress(functional.elu(hidden + self.from_neighbours(neighbours)))
 
 

@@ -1,11 +1,13 @@
 """Training the default Hopf-GAE on controls, and its errors."""
 
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from math import ceil
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.func import functional_call, stack_module_state, vmap
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.devices import choose_device, seeded
@@ -22,6 +24,8 @@ from bids_hopf.statistics.means import row_means
 
 # It starts at the controls' average, and its held-out error has settled by then.
 _STEPS, _RATE = 80, 1e-2
+# Edges that the copies in training hold between them. More would leave a processor's cache.
+_CELLS_AT_ONCE = {"cpu": 3_000_000, "cuda": 200_000_000}
 
 
 class MaskedGae:
@@ -33,38 +37,58 @@ class MaskedGae:
 
     def fit(self, controls: Sessions, fold: Array) -> None:
         patterns, features = self._tensors(controls)
-        weight = torch.tensor(controls.weight, dtype=torch.float32, device=self.device)
-        for number in tracked([*np.unique(fold).tolist(), None], "Training on controls"):
-            rows = torch.tensor(np.flatnonzero(fold != number), device=self.device)
+        left_out = [*np.unique(fold).tolist(), None]
+        at_once = max(1, _CELLS_AT_ONCE[self.device.type] // (BATCH_SIZE * patterns[0].numel()))
+        for start in tracked(range(0, len(left_out), at_once), "Training on controls"):
+            numbers = left_out[start : start + at_once]
+            by_copy = np.array([controls.weight * (fold != number) for number in numbers])
+            weights = torch.tensor(by_copy, dtype=torch.float32, device=self.device)
             with seeded(self.training.seed, self.device):
-                self.copies[number], losses = self._train(patterns, features, weight, rows)
-        self.history["training"] = losses.cpu().numpy()
+                copies, losses = self._train(patterns, features, weights)
+            self.copies.update(zip(numbers, copies, strict=True))
+        self.history["training"] = losses[:, -1].cpu().numpy()
 
     def _train(
-        self, patterns: Tensor, features: Tensor, weight: Tensor, rows: Tensor
-    ) -> tuple[MaskedAutoencoder, Tensor]:
+        self, patterns: Tensor, features: Tensor, weights: Tensor
+    ) -> tuple[list[MaskedAutoencoder], Tensor]:
+        """A copy for each row of ``weights``, which is 0 for the controls that it must not learn.
+
+        The copies take the same batches, so each batch is prepared once for them all.
+        """
         settings = self.training.settings
-        model = MaskedAutoencoder(features.shape[1], settings.latent_size).to(self.device)
-        model.start_from(patterns[rows].nanmean(dim=0).nan_to_num(), features[rows])
-        dynamics = model.standardise(features)
+        n_controls, n_regions, _ = features.shape
+        blank = MaskedAutoencoder(n_regions, settings.latent_size).to(self.device)
+        copies = [deepcopy(blank) for _ in weights]
+        for copy, known in zip(copies, weights > 0, strict=True):
+            copy.start_from(patterns[known].nanmean(dim=0).nan_to_num(), features[known])
+        dynamics = torch.stack([copy.standardise(features) for copy in copies])
+        stacked, _ = stack_module_state(copies)
+        stacked = {name: nn.Parameter(values) for name, values in stacked.items()}
         feature_weights = torch.tensor(FEATURE_WEIGHTS, device=self.device) / sum(FEATURE_WEIGHTS)
 
         def loss_of(chosen: Tensor) -> Tensor:
-            order = torch.randperm(features.shape[1], device=self.device)
-            shown, truth = _in_order(patterns[chosen], dynamics[chosen], order)
-            edges, rebuilt = model(shown, truth, order)
-            edge_loss = _mean_square(edges, hidden_edges(shown), 1)
-            node_loss = _mean_square(rebuilt, truth, feature_weights)
-            return (node_loss + settings.edge_weight * edge_loss) @ weight[chosen] / BATCH_SIZE
+            order = torch.randperm(n_regions, device=self.device)
+            shown, truths = _in_order(patterns[chosen], dynamics[:, chosen], order)
+
+            def of_one_copy(parameters: dict[str, Tensor], truth: Tensor, weight: Tensor) -> Tensor:
+                edges, rebuilt = functional_call(blank, parameters, (shown, truth, order))
+                edge_loss = _mean_square(edges, hidden_edges(shown), 1)
+                node_loss = _mean_square(rebuilt, truth, feature_weights)
+                return (node_loss + settings.edge_weight * edge_loss) @ weight / BATCH_SIZE
+
+            return vmap(of_one_copy)(stacked, truths, weights[:, chosen])
 
         def epoch() -> Iterator[Tensor]:
-            shuffled = rows[torch.randperm(len(rows), device=self.device)][: _STEPS * BATCH_SIZE]
+            shuffled = torch.randperm(n_controls, device=self.device)[: _STEPS * BATCH_SIZE]
             return map(loss_of, shuffled.tensor_split(n_batches))
 
-        n_batches = min(ceil(len(rows) / BATCH_SIZE), _STEPS)
+        n_batches = min(ceil(n_controls / BATCH_SIZE), _STEPS)
         epochs = settings.training_epochs or ceil(_STEPS / n_batches)
-        losses = optimise(model, epoch, epochs, _RATE)
-        return model.requires_grad_(False), losses
+        losses = optimise(nn.ParameterList(stacked.values()), epoch, epochs, _RATE)
+        for position, copy in enumerate(copies):
+            own = {name: values[position] for name, values in stacked.items()}
+            copy.requires_grad_(False).load_state_dict(own, strict=False)
+        return copies, losses
 
     @torch.no_grad()
     def errors(self, sessions: Sessions, fold: int | None) -> Errors:
@@ -107,7 +131,7 @@ class MaskedGae:
 
 
 def _in_order(patterns: Tensor, dynamics: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
-    return patterns.index_select(1, order).index_select(2, order), dynamics.index_select(1, order)
+    return patterns.index_select(1, order).index_select(2, order), dynamics.index_select(-2, order)
 
 
 def _edge_unlikeness(observed: Tensor, predicted: Tensor) -> Array:
