@@ -1,9 +1,8 @@
 """What the analyses hand to the permutation engine."""
 
-from pathlib import Path
-
 import numpy as np
 
+from bids_hopf.basics import gpus
 from bids_hopf.cohort.covariates import Covariates
 from bids_hopf.cohort.features import Units
 from bids_hopf.settings import Call
@@ -13,13 +12,12 @@ from bids_hopf.statistics.permutation import Resampling
 from bids_hopf.statistics.shuffles import Device
 
 _PEOPLE_PER_TERM = 10  # the usual rule for how many terms a regression can bear
-_GPU_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")  # on Linux, and under Windows' WSL
 
 
 def resampling_of(call: Call) -> Resampling:
     """torch takes seconds to load, so it is asked only where there may be a GPU."""
     name, device = call.group.device, Device()
-    if name == "cuda" or (name == "auto" and any(Path(p).exists() for p in _GPU_DRIVER_FILES)):
+    if name == "cuda" or (name == "auto" and gpus.is_offered()):
         from bids_hopf.basics.devices import choose_device
 
         if choose_device(name).type == "cuda":

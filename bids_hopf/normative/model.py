@@ -10,6 +10,7 @@ import pandas as pd
 
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.basics.regions import Regions
+from bids_hopf.basics.threads import one_blas_thread
 from bids_hopf.errors import InputError
 from bids_hopf.normative import stored
 from bids_hopf.normative.calibration import Assessed, Calibrated, Calibration
@@ -91,6 +92,7 @@ class NormativeModel:
         self.n_folds: int | None = None
         self.overfitting: tuple[Array, Array] | None = None  # errors: held out, and trained on
 
+    @one_blas_thread()
     def fit(self, controls: Sequence[Scan]) -> Self:
         """Train on these scans alone.
 
@@ -116,6 +118,7 @@ class NormativeModel:
             self.overfitting = row_means(held_out.error[first]), row_means(trained_on)
         return self
 
+    @one_blas_thread()
     def recalibrate(self, controls: Sequence[Scan]) -> Self:
         """Adapt to new sites. The networks, the rule and the covariate effects carry over.
 
@@ -134,6 +137,7 @@ class NormativeModel:
         self._add_set_aside(sessions[far])
         return self
 
+    @one_blas_thread()
     def score(self, scans: Sequence[Scan], *, allow_unknown_levels: bool = False) -> Scores:
         """Score people who were not trained on. Each result depends on that session alone.
 

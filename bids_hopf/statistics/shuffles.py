@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.basics.threads import in_threads
 from bids_hopf.statistics.linear import ROUNDING, Fit, Model
 
 # Single precision is twice as fast. Its rounding grows with t^2 / freedom, and must stay too small
@@ -100,6 +101,7 @@ class Device:
     put: Callable[[Array], Any] = np.asarray
     get: Callable[[Any], Array] = np.asarray
     product_cells: int = _CPU_CELLS
+    run_all: Callable[..., object] = in_threads  # calls a function with each of some parts
 
     @classmethod
     def in_torch(cls, name: str) -> "Device":
@@ -109,6 +111,7 @@ class Device:
             put=lambda array: torch.as_tensor(array, device=name),
             get=lambda tensor: tensor.cpu().numpy(),
             product_cells=_GPU_CELLS,
+            run_all=lambda work, parts: list(map(work, parts)),
         )
 
 
@@ -153,7 +156,8 @@ def _ratios(values: Array, weights: _Weights, shuffles: Shuffles, device: Device
     values, strengths = device.put(values), device.put(weights.strengths)
     squares = values * values
     step = max(1, device.product_cells // (sums * max(columns, people)))
-    for start in range(0, len(shuffles), step):
+
+    def fill(start: int) -> None:
         batch = slice(start, start + step)
         shuffled = shuffles.of_values(weights.of_values, batch).reshape(-1, people)
         products = values @ device.put(shuffled).T
@@ -162,6 +166,8 @@ def _ratios(values: Array, weights: _Weights, shuffles: Shuffles, device: Device
         total = squares @ device.put(shuffles.of_squares(weights.of_squares, batch)).T
         variance = total - strengths @ products[:, 1:]
         t_squared[:, batch] = device.get(products[:, 0] / variance.clip(min=least_variance))
+
+    device.run_all(fill, range(0, len(shuffles), step))
     return t_squared
 
 
