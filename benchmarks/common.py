@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ import pandas as pd
 from bids_hopf import simulate
 
 MOUSE_ONSETS_S, MOUSE_LIGHT_S = (80, 200, 320, 440, 560), 20
+_SCANS_AT_ONCE = 100
 
 
 def data_folder() -> Path:
@@ -133,8 +135,8 @@ def series_of(frames, shape, seed=0):
     )
 
 
-def cohort_of(study, count, size, frames=200, distinct=300):
-    """Half are controls. Beyond ``distinct``, scans repeat with their regions shuffled."""
+def cohort_of(study, count, size, frames=200):
+    """Half are controls."""
     rng, ids = np.random.default_rng(0), [f"sub-{i:04d}" for i in range(count)]
     scans = pd.DataFrame(
         {
@@ -156,10 +158,8 @@ def cohort_of(study, count, size, frames=200, distinct=300):
         }
     )
     regions[["x", "y", "z"]] = rng.uniform(-60, 60, (size, 3))
-    series = series_of(frames, (min(count, distinct), size))
-    write_study(
-        study,
-        scans,
-        regions,
-        (series[i % distinct][:, rng.permutation(size)] for i in range(count)),
+    batches = (
+        series_of(frames, (min(_SCANS_AT_ONCE, count - first), size), seed=first)
+        for first in range(0, count, _SCANS_AT_ONCE)
     )
+    write_study(study, scans, regions, chain.from_iterable(batches))

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from common import data_folder
-from speed_group import decoder, group, regions, scale, small
+from speed_group import decoder, depression, group, regions, scale, small
 from speed_participant import (
     OTHER,
     OURS,
@@ -26,7 +26,7 @@ from speed_sharing import sharing
 
 PARTICIPANT = (images, tables, long, arrays, start)  # the name `participant` runs these
 FURTHER = (masked, cifti, lasso, sharing)
-GROUP = (group, small, scale, regions, decoder)
+GROUP = (group, small, depression, scale, regions, decoder)
 
 
 def main():
@@ -45,9 +45,6 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     for function in (function for name in given.names for function in named[name]):
         with tempfile.TemporaryDirectory() as folder:
-            if function in GROUP:
-                function(Path(folder))
-                continue
             bench = Bench(
                 inputs=(given.inputs or Path(folder)).absolute(),
                 scratch=Path(folder),

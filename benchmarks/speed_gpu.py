@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import statistics_speed
-from common import series_of, show, timed
-from speed_group import PUBLISHED, decoding, normative
+from common import cohort_of, participant_level, series_of, show, timed
+from speed_group import COVARIATES, FRAMES, PUBLISHED, decoding
 
 from bids_hopf import fit_network
 from bids_hopf.statistics.permutation import Resampling, permutation_test
@@ -30,7 +30,10 @@ def on_both(call, out):
 
 def normative_rows(scratch):
     for count, size in ((40, 116), (300, 216), (40, 1000)):
-        call = normative(scratch, count, size)
+        study, out = scratch / f"{count}x{size}", scratch / "out"
+        cohort_of(study, count, size, FRAMES)
+        participant_level(study, out, "--no-reports")
+        call = ("bids-hopf", study, out, "group", *COVARIATES)
         yield f"Normative, {count} scans of {size} regions", on_both(call, call[2])
         if count == 300:
             yield "The same, published recipe", on_both((*call, *PUBLISHED), call[2])

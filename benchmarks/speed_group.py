@@ -2,32 +2,33 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from common import (
-    cohort_of,
-    in_own_process,
-    participant_level,
-    simulate_mice,
-    table_of,
-    timed,
-)
+import speed_inputs
+from common import in_own_process, measured, participant_level, simulate_mice, table_of, timed
 
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import read_records
 
+FRAMES = 200
+COVARIATES = ("--covariates", "age", "--site-column", "site")
 PUBLISHED = ("--recipe", "published", "--analysis-name", "published")
 
 
-def normative(scratch, count, size):
-    study, out = scratch / f"{count}x{size}", scratch / f"{count}x{size}-out"
-    cohort_of(study, count, size)
-    participant_level(study, out, "--no-reports")
-    return "bids-hopf", study, out, "group", "--covariates", "age", "--site-column", "site"
+def processed(bench, count, size):
+    """A simulated study and its participant level, which is kept beside it."""
+    study = speed_inputs.simulated_cohort(bench.inputs, count, size, FRAMES)
+    out = study.with_name(f"{study.name}-results")
+    timed("bids-hopf", study, out, "participant", "--no-reports")
+    return study, out
+
+
+def cold(command, study, out, *options):
+    """With no encoder cached."""
+    shutil.rmtree(out / "group" / "encoders", ignore_errors=True)
+    return timed(*command, study, out, "group", *options)
 
 
 def fit_and_score(out):
@@ -36,71 +37,67 @@ def fit_and_score(out):
 
     records = read_records(Path(out))
     scans = [
-        Scan.from_estimates(r.parameters(), r.read("plv"), r.read("mvar"), r.participant_id)
+        Scan.from_estimates(r.parameters(), None, None, r.participant_id).with_connectome(
+            r.read("series"), r.quality["tr"]
+        )
         for r in records
     ]
     model = NormativeModel(read_atlas(Path(out), records[0].atlas).regions)
     model.fit(scans[: len(scans) // 2]).score(scans[len(scans) // 2 :])
 
 
-def against_plain_pyg(scratch, count, size):
-    call = normative(scratch, count, size)
-    script = [sys.executable, Path(__file__).with_name("plain_pyg.py"), call[2], str(count // 2)]
-    plain = float(subprocess.run(script, capture_output=True, check=True).stdout)
-    saved = ("--model", call[2] / "group/normative/model", "--analysis-name", "one")
-    results = {
-        "Plain PyG": (plain, np.nan),
-        "Command": timed(*call),
-        "Command, published recipe": timed(*call, *PUBLISHED),
-        "The same, encoder cached": timed(*call, *PUBLISHED),
-        "Python: `fit` and `score`": in_own_process(fit_and_score, call[2]),
-        "One scan, saved model": timed(
-            *call[:4], *saved, "--participant-label", f"{count - 1:04d}"
-        ),
+def _rows(bench, count, size):
+    """Each release analyses its own participant level."""
+    rows = {}
+    for release, command in reversed(bench.commands.items()):
+        study = speed_inputs.simulated_cohort(bench.inputs, count, size, FRAMES)
+        bench.command(study, "--no-reports", release=release)
+        out = bench.scratch / "out"
+        rows[f"Command{release}"] = cold(command, study, out, *COVARIATES)
+    saved = ("--model", out / "group/normative/model", "--analysis-name", "one")
+    last = ("--participant-label", f"{count - 1:04d}")
+    plain = measured(sys.executable, Path(__file__).with_name("plain_pyg.py"), out, count // 2)
+    return (
+        {"Command": rows.pop("Command")}
+        | rows
+        | {
+            "Python: `fit` and `score`": in_own_process(fit_and_score, out),
+            "One scan, saved model": cold(["bids-hopf"], study, out, *saved, *last),
+            "Command, published recipe": cold(["bids-hopf"], study, out, *COVARIATES, *PUBLISHED),
+            "Plain PyG": (float(plain[0]), np.nan),
+        }
+    )
+
+
+def group(bench):
+    table_of("300 scans of 216 regions", _rows(bench, 300, 216))
+
+
+def small(bench):
+    table_of("40 scans of 116 regions", _rows(bench, 40, 116))
+
+
+def depression(bench):
+    study = speed_inputs.real_cohort(bench.inputs, "depression")
+    rows = {"Participant level, no reports": bench.command(study, "--no-reports")}
+    rows["Normative group level"] = cold(["bids-hopf"], study, bench.scratch / "out")
+    table_of("97 real scans of 164 regions", rows)
+
+
+def scale(bench):
+    rows = {
+        f"{count:,} scans": cold(["bids-hopf"], *processed(bench, count, 216), *COVARIATES)
+        for count in (300, 3000)
     }
-    table_of(f"{count} scans of {size} regions", results)
+    table_of("The normative group level at 216 regions", rows)
 
 
-def group(scratch):
-    against_plain_pyg(scratch, 300, 216)
-
-
-def small(scratch):
-    against_plain_pyg(scratch, 40, 116)
-
-
-def copy_participants(study, out, copies):
-    """Links every participant's results under further names, to spare the participant level."""
-    for record in read_records(out):
-        for copy in range(1, copies):
-            new = f"{record.participant_id}x{copy}"
-            (out / new / "func").mkdir(parents=True)
-            for path in record.path.parent.iterdir():
-                target = out / new / "func" / path.name.replace(record.participant_id, new)
-                if path == record.path:
-                    label = record.entities["sub"]
-                    text = path.read_text().replace(f"{record.participant_id}_", f"{new}_")
-                    stored = json.loads(text.replace(f'"sub": "{label}"', f'"sub": "{new[4:]}"'))
-                    target.write_text(json.dumps(stored | {"inputs": {}}))
-                else:
-                    target.hardlink_to(path)
-    people = pd.read_csv(study / "participants.tsv", sep="\t")
-    more = [people.assign(participant_id=people.participant_id + f"x{c}") for c in range(1, copies)]
-    pd.concat([people, *more]).to_csv(study / "participants.tsv", sep="\t", index=False)
-
-
-def scale(scratch):
-    call = normative(scratch, 300, 216)
-    results = {"300 scans": timed(*call)}
-    copy_participants(call[1], call[2], 10)
-    shutil.rmtree(call[2] / "group")
-    results["3,000 scans"] = timed(*call)
-    table_of("The whole normative group level", results)
-
-
-def regions(scratch):
-    results = {f"{size} regions": timed(*normative(scratch, 24, size)) for size in (216, 432, 1000)}
-    table_of("24 scans", results)
+def regions(bench):
+    rows = {
+        f"{size:,} regions": cold(["bids-hopf"], *processed(bench, 24, size), *COVARIATES)
+        for size in (216, 432, 1000)
+    }
+    table_of("The normative group level on 24 scans", rows)
 
 
 def decoding(scratch):
@@ -113,8 +110,8 @@ def decoding(scratch):
     return "bids-hopf", study, out, "group", "--analysis", "decode", "--target", "trial_type"
 
 
-def decoder(scratch):
-    call = decoding(scratch)
+def decoder(bench):
+    call = decoding(bench.scratch)
     results = {
         "Published recipe, 50 epochs": timed(*call, "--recipe", "published"),
         "Default recipe": timed(*call),
