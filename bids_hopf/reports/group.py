@@ -46,11 +46,9 @@ def write_group_report(results: FinishedResults, title: str, build: Builder) -> 
 
 def write_person_page(results: FinishedResults, participant: str, page: Page) -> None:
     """The group report and the index then link to it. It links to both, and to their scans."""
-    related = [
-        Link("Group report", addresses.group_report(results.name)),
-        Link("This person's scans", addresses.by_way_of_index(participant)),
-        *page.related,
-    ]
+    related = [Link("Group report", addresses.group_report(results.name)), *page.related]
+    if (results.output_dir / participant).is_dir():  # as in `addresses.participants_in`
+        related.append(Link("This person's scans", addresses.by_way_of_index(participant)))
     address = addresses.person_page(results.name, participant)
     _write(results, address, replace(page, related=related), people={})
 
