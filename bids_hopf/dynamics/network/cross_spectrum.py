@@ -1,6 +1,6 @@
 """The cross-spectrum of a run in a few frequency bins, and what each bin expects of a process.
 
-It is built on the basis of `signal.spectrum`, so censoring and regression are allowed for exactly.
+It is built on the basis of `signal.basis`, so censoring and regression are allowed for exactly.
 Its real vectors are paired as a cosine with its sine, which keeps who leads whom.
 """
 
@@ -10,9 +10,10 @@ import numpy as np
 from scipy import fft
 
 from bids_hopf.basics.arrays import Array
+from bids_hopf.signal.basis import longest, narrow_segments
 from bids_hopf.signal.passband import PassBand
 from bids_hopf.signal.regression import Prepared
-from bids_hopf.signal.spectrum import narrow_basis
+from bids_hopf.signal.spectrum import density_of, median_place
 
 # The cost of a fit grows with the bins. They widen above the knee, where spectra are smooth.
 _BINS, _KNEE_HZ = 8, 0.05
@@ -51,26 +52,26 @@ def measure_bins(
     data: Prepared, tr_s: float, band_hz: tuple[float, float], passband: PassBand | None
 ) -> list[Bin]:
     """The bins of ``band_hz`` that hold any data. ``passband`` is the input's earlier filter."""
-    frames = np.flatnonzero(data.kept)
-    frames -= frames[0]
-    size = fft.next_fast_len(2 * int(frames[-1] + 1))
+    size = fft.next_fast_len(2 * longest(data.kept)[1])
     low_hz, high_hz = band_hz[0], min(band_hz[1], 0.5 / tr_s)
     edges_hz = np.geomspace(low_hz + _KNEE_HZ, high_hz + _KNEE_HZ, _BINS + 1) - _KNEE_HZ
     counts, windows = np.zeros(_BINS), np.zeros((_BINS, size))
     coefficients: list[list[Array]] = [[] for _ in range(_BINS)]
-    for basis in narrow_basis(data.kept, data.removed):
-        real = np.zeros((basis.shape[1], frames[-1] + 1))
-        real[:, frames] = basis.T
-        cumulative = np.cumsum(np.abs(fft.rfft(real, size)) ** 2, axis=1)
-        median_hz = (cumulative < cumulative[:, -1:] / 2).sum(axis=1) / (size * tr_s)
+    values = data.series[data.kept]
+    residuals = values - data.removed @ (data.removed.T @ values)
+    for segment in narrow_segments(data.kept, data.removed):
+        real = segment.pieces()
+        median_hz = median_place(density_of(real, size)) / (size * tr_s)
         inside = (median_hz >= low_hz) & (median_hz <= high_hz)
-        frequency_hz, vectors = _paired(median_hz[inside], real[inside])
+        real, observed = real[:, inside], segment.coefficients(residuals)[inside]
+        frequency_hz, mixtures = _paired(median_hz[inside], real)
         place = np.searchsorted(edges_hz[1:-1], frequency_hz)
         for number in np.unique(place):
-            own = vectors[place == number]
-            counts[number] += np.sum(np.abs(own) ** 2)
-            windows[number] += np.sum(np.abs(fft.fft(own, size)) ** 2, axis=0)
-            coefficients[number].append(own[:, frames] @ data.series[data.kept])
+            own = mixtures[place == number]
+            vectors = own.real @ real + 1j * (own.imag @ real)
+            counts[number] += np.sum(np.abs(vectors) ** 2)
+            windows[number] += np.sum(np.abs(fft.fft(vectors, size)) ** 2, axis=(0, 1))
+            coefficients[number].append(own @ observed)
 
     fine_hz = fft.fftfreq(size, tr_s)
     if passband:  # its gain is undefined at exactly 0 Hz
@@ -95,14 +96,14 @@ def _lag_weights(window: Array) -> Array:
     return weights
 
 
-def _paired(frequency_hz: Array, vectors: Array) -> tuple[Array, Array]:
-    """Half as many complex vectors that all turn the same way in time, and their frequencies.
+def _paired(frequency_hz: Array, pieces: Array) -> tuple[Array, Array]:
+    """Half as many complex mixtures that all turn the same way in time, after their frequencies.
 
-    Each stands for two real ones, so its squared length is 2.
+    Each stands for two real vectors, so its squared length is 2.
     """
-    shifted = vectors[:, 1:] @ vectors[:, :-1].T
+    shifted = np.sum(pieces[..., 1:] @ pieces[..., :-1].mT, axis=0)
     nearby = np.exp(-0.5 * (np.subtract.outer(frequency_hz, frequency_hz) / _PAIRING_HZ) ** 2)
     turning, mixtures = np.linalg.eigh(1j * (shifted - shifted.T) * nearby)
     forwards = mixtures[:, turning > _UNPAIRED]
     mean_hz, narrow = np.linalg.eigh(forwards.conj().T * frequency_hz @ forwards)
-    return mean_hz, np.sqrt(2) * (forwards @ narrow).T @ vectors
+    return mean_hz, np.sqrt(2) * (forwards @ narrow).T
