@@ -41,19 +41,21 @@ def by_distance(regions):
 def recovery():
     connectome = by_distance(load_cohort("abide")[1][::2])
 
-    def trial(seed, coupling, censored=0.0, band_hz=None):
+    def trial(seed, coupling, censored=0.0, band_hz=None, frames=260):
         rng = np.random.default_rng(seed)
         a, frequency_hz = rng.uniform(-0.4, -0.02, 100), rng.uniform(0.03, 0.07, 100)
         network = {"connectivity": connectome, "coupling": coupling}
-        series = simulate(a, frequency_hz, 260, 2.0, **network, noise_sd=NOISE_SD, seed=rng)
+        series = simulate(a, frequency_hz, frames, 2.0, **network, noise_sd=NOISE_SD, seed=rng)
         if band_hz:
             sections = signal.butter(2, band_hz, "bandpass", fs=0.5, output="sos")
             series = signal.sosfiltfilt(sections, series, axis=0)
-        series[rng.random(260) < censored] = np.nan
+        series[rng.random(frames) < censored] = np.nan
         fit = fit_network(series, 2.0, connectome, input_band=band_hz)
         alone = fit_hopf(series, 2.0, input_band=band_hz)
         return {
             "G": fit.coupling,
+            "G's interval from": fit.coupling_interval[0],
+            "to": fit.coupling_interval[1],
             "G covered": fit.coupling_interval[0] <= coupling <= fit.coupling_interval[1],
             "Bias of a": np.mean(fit.a - a),
             "r of a": r(fit.a, a),
@@ -64,7 +66,8 @@ def recovery():
 
     cases = {f"G = {g}": (g,) for g in (0, 0.1, 0.25, 0.5)}
     cases |= {f"G = {g}, 15% censored": (g, 0.15) for g in (0, 0.25, 0.5)}
-    cases["G = 0.25, filtered to 0.01-0.1 Hz"] = (0.25, 0, (0.01, 0.1))
+    cases |= {f"G = {g}, 0.01-0.1 Hz": (g, 0, (0.01, 0.1)) for g in (0, 0.25, 0.5)}
+    cases["G = 0.25, 0.01-0.08 Hz, 150 frames"] = (0.25, 0, (0.01, 0.08), 150)
     rows = {name: mean_of(trial(seed, *case) for seed in SEEDS) for name, case in cases.items()}
     show("Recovery: 100 regions, 260 frames at TR 2 s, five seeds", rows)
 

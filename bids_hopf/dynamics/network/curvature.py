@@ -12,15 +12,24 @@ from scipy.linalg import cho_factor, cho_solve
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.dynamics.network.information import information
-from bids_hopf.dynamics.network.posterior import LOG_WEIGHT_SD, POSITIVITY, STABILITY, Candidate
+from bids_hopf.dynamics.network.posterior import (
+    LOG_WEIGHT_SD,
+    POSITIVITY,
+    STABILITY,
+    Candidate,
+    Problem,
+)
 
 
 @dataclass(frozen=True)
 class Curvature:
     at: Candidate
+    known: Array | None = None  # the information, if it has been computed already
 
     @cached_property
     def _information(self) -> Array:
+        if self.known is not None:
+            return self.known
         known = information(self.at.likelihood, self.at.pattern)
         if not np.isfinite(known).all():
             raise np.linalg.LinAlgError("The information overflowed.")
@@ -83,10 +92,17 @@ class Curvature:
         return np.r_[dense, (alone - mimicry * resistance[:, None] / precision).ravel()]
 
     @cached_property
-    def covariance(self) -> Array:
+    def precision(self) -> Array:
         """Of `Candidate.values`, by Laplace's approximation."""
         known = self._information
         if self.at.has_free_weights:
             known = self._without_weights(self._weight_terms[0])
-        factor = cho_factor(known + self.at.problem.prior_precision)
-        return cho_solve(factor, np.eye(len(known)))
+        return known + self.at.problem.prior_precision
+
+    @cached_property
+    def covariance(self) -> Array:
+        return cho_solve(cho_factor(self.precision), np.eye(len(self.precision)))
+
+    def under(self, problem: Problem) -> "Curvature":
+        """At the same point, with other priors."""
+        return Curvature(Candidate(problem, self.at.point), known=self._information)

@@ -31,7 +31,7 @@ def find_mode(start: Candidate) -> Candidate:
     best, _ = _descend(start, curvature.solve, _ROUGH)
     for _ in range(_LEARNING_ROUNDS):
         curvature = Curvature(best)
-        best = Candidate(_with_learned_spreads(curvature), best.point)
+        best = Candidate(with_learned_spreads(curvature), best.point)
         best, _ = _descend(best, curvature.solve, _ROUGH)
     for _ in range(_MOST_FINAL_ROUNDS):
         best, converged = _descend(best, curvature.solve, _CONVERGED)
@@ -41,7 +41,7 @@ def find_mode(start: Candidate) -> Candidate:
     raise NotConverged
 
 
-def _with_learned_spreads(curvature: Curvature) -> Problem:
+def with_learned_spreads(curvature: Curvature) -> Problem:
     """MacKay's update: the scatter of the estimates, over how many of them the data determine."""
     problem, values = curvature.at.problem, curvature.at.values
 

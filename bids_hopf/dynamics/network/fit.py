@@ -5,15 +5,14 @@ from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import ndtri
 
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.dynamics.network.cross_spectrum import measure_bins
-from bids_hopf.dynamics.network.curvature import Curvature
 from bids_hopf.dynamics.network.descent import NotConverged, find_mode
 from bids_hopf.dynamics.network.held_out import HeldOut, held_out_fit
 from bids_hopf.dynamics.network.likelihood import Observations
-from bids_hopf.dynamics.network.posterior import Candidate, Problem
+from bids_hopf.dynamics.network.posterior import Problem
+from bids_hopf.dynamics.network.skew import Mean, mean_after, step_to_mean
 from bids_hopf.dynamics.network.structure import scaled_connectome
 from bids_hopf.errors import InputError
 from bids_hopf.settings.limits import HUMAN
@@ -23,7 +22,6 @@ from bids_hopf.signal.passband import PassBand
 from bids_hopf.signal.regression import prepare, prepare_after
 
 _MIN_COEFFICIENTS = 12  # in the band, for each region: four for each of its parameters
-_Z_95 = ndtri(0.975)
 
 
 @dataclass(frozen=True)
@@ -141,10 +139,11 @@ def fit_network(
     if (observations := observe(data.kept)) is None:
         return _without_estimates(np.full(len(structure), "missing"), band_hz)
     try:
-        one_coupling = find_mode(Problem(observations, structure).start())
-        final = (
-            find_mode(one_coupling.with_free_weights()) if model == "effective" else one_coupling
-        )
+        mode = find_mode(Problem(observations, structure).start())
+        step = step_to_mean(mode)
+        final = one_coupling = mean_after(mode, step)
+        if model == "effective":
+            final = mean_after(find_mode(mode.with_free_weights()), step)
         goodness = held_out_fit(observe, data.kept, structure, model) if held_out else None
         return _estimates(one_coupling, final, band_hz, goodness)
     except (NotConverged, np.linalg.LinAlgError):
@@ -171,16 +170,11 @@ def _observe(
 
 
 def _estimates(
-    one_coupling: Candidate,
-    final: Candidate,
-    band_hz: tuple[float, float],
-    goodness: HeldOut | None,
+    one_coupling: Mean, final: Mean, band_hz: tuple[float, float], goodness: HeldOut | None
 ) -> NetworkFit:
-    layout, seen = final.problem.layout, final.problem.observations.seen
-    system, coupling = final.likelihood.system, float(one_coupling.values[layout.coupling])
-    margins = _margins(one_coupling)
-    coupling_margin = float(margins[layout.coupling])
-    a_margin = (margins if final is one_coupling else _margins(final))[layout.a]
+    layout, likelihood = final.at.problem.layout, final.at.likelihood
+    system, seen = likelihood.system, likelihood.observations.seen
+    low, high = (float(end[layout.coupling]) for end in (one_coupling.low, one_coupling.high))
 
     def where_seen(values: Array) -> Array:
         return np.where(seen, values, np.nan)
@@ -189,25 +183,20 @@ def _estimates(
         flag=np.where(seen, "ok", "missing"),
         band_hz=band_hz,
         a=where_seen(system.a),
-        a_low=where_seen(system.a - a_margin),
-        a_high=where_seen(system.a + a_margin),
+        a_low=where_seen(final.low[layout.a]),
+        a_high=where_seen(final.high[layout.a]),
         frequency_hz=where_seen(system.angular / (2 * np.pi)),
         inflow=where_seen(system.weights.sum(axis=1)),
         outflow=where_seen(system.weights.sum(axis=0)),
         influence=where_seen(system.influence()),
         weights=np.where(np.outer(seen, seen), system.weights, np.nan),
-        coupling=coupling,
-        coupling_interval=(max(coupling - coupling_margin, 0.0), coupling + coupling_margin),
+        coupling=float(one_coupling.at.values[layout.coupling]),
+        coupling_interval=(max(low, 0.0), high),
         shared_input=float(system.shared_input),
-        noise=float(final.likelihood.noise),
+        noise=float(likelihood.noise),
         slowest_decay=float(-system.modes.rates.real.max()),
         held_out=goodness,
     )
-
-
-def _margins(mode: Candidate) -> Array:
-    """Half the width of each parameter's 95% interval."""
-    return _Z_95 * np.sqrt(Curvature(mode).covariance.diagonal())
 
 
 def _without_estimates(flag: Array, band_hz: tuple[float, float]) -> NetworkFit:

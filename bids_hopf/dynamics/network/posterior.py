@@ -24,7 +24,6 @@ COUPLING, SHARED_INPUT, NOISE = (0.15, 1.0), (0.02, 1.0), (0.1, 0.1)
 LOG_WEIGHT_SD = 0.7
 # Two weak barriers keep the optimum at a finite point. Each shifts an estimate by well under its
 # standard error: one from 0, for what must be positive, and one, in 1/s, from instability.
-# The first also moves a damping from its mode towards its mean, which its long tail puts higher.
 POSITIVITY, STABILITY = 0.25, 0.002
 
 
@@ -34,7 +33,7 @@ class Layout:
     def __init__(self, size: int) -> None:
         self.a, self.angular, self.gain = (slice(k * size, (k + 1) * size) for k in range(3))
         self.coupling, self.shared_input, self.noise = range(3 * size, 3 * size + 3)
-        self.n_dense = self.noise + 1
+        self.regional, self.n_dense = slice(0, 3 * size), self.noise + 1
         self.dense, self.weights = slice(self.n_dense), slice(self.n_dense, None)
         self.positive = np.r_[self.angular, self.coupling, self.shared_input, self.noise]
 
@@ -129,7 +128,10 @@ class Candidate:
 
     @cached_property
     def likelihood(self) -> Likelihood:
-        layout, values, observations = self.problem.layout, self.values, self.problem.observations
+        return self._likelihood_at(self.values)
+
+    def _likelihood_at(self, values: Array) -> Likelihood:
+        layout, observations = self.problem.layout, self.problem.observations
         system = System(
             a=values[layout.a],
             angular=values[layout.angular],
@@ -138,11 +140,6 @@ class Candidate:
         )
         gain = np.exp(values[layout.gain][observations.seen])
         return Likelihood(observations, system, gain=gain, noise=values[layout.noise])
-
-    @cached_property
-    def damping(self) -> Array:
-        """Each region's inflow less its ``a``. It is positive in a stable network."""
-        return (1 + self.likelihood.system.weights @ self.level) / self.level
 
     @cached_property
     def jacobian(self) -> Array:
@@ -160,6 +157,23 @@ class Candidate:
         return self.likelihood.cost_and_gradient()
 
     @cached_property
+    def misfit_gradient(self) -> Array:
+        """Of minus the log likelihood, by `values`."""
+        return self._by_values(self._misfit[1])
+
+    def misfit_gradient_at(self, values: Array) -> Array:
+        """The same at other values, which must be near enough to be stable."""
+        return self._by_values(self._likelihood_at(values).cost_and_gradient()[1])
+
+    def _by_values(self, misfit: Gradient) -> Array:
+        by_gain = np.zeros_like(misfit.a)
+        by_gain[self.problem.observations.seen] = misfit.log_gain
+        by_coupling = np.sum(misfit.weights * self.pattern)
+        return np.r_[
+            misfit.a, misfit.angular, by_gain, by_coupling, misfit.shared_input, misfit.noise
+        ]
+
+    @cached_property
     def _prior_pull(self) -> Array:
         return self.problem.prior_precision @ (self.values - self.problem.prior_centre)
 
@@ -173,25 +187,17 @@ class Candidate:
             return np.inf
         prior = self._prior_pull @ (self.values - self.problem.prior_centre) / 2
         prior += np.sum(self.point[layout.weights] ** 2) / (2 * LOG_WEIGHT_SD**2)
-        logarithms = self.point[layout.positive].sum() + np.log(self.damping).sum()
-        return float(misfit + prior + STABILITY * self.level.sum() - POSITIVITY * logarithms)
+        barriers = STABILITY * self.level.sum() - POSITIVITY * self.point[layout.positive].sum()
+        return float(misfit + prior + barriers)
 
     @cached_property
     def gradient(self) -> Array:
-        layout, misfit = self.problem.layout, self._misfit[1]
-        by_values = self._prior_pull.copy()
-        by_values[layout.a] += misfit.a + POSITIVITY / self.damping
-        by_weights = misfit.weights - POSITIVITY / self.damping[:, None]
-        by_values[layout.angular] += misfit.angular
-        by_values[layout.gain][self.problem.observations.seen] += misfit.log_gain
-        by_values[layout.coupling] += np.sum(by_weights * self.pattern)
-        by_values[layout.shared_input] += misfit.shared_input
-        by_values[layout.noise] += misfit.noise
+        layout, by_values = self.problem.layout, self._prior_pull + self.misfit_gradient
         gradient = by_values @ self.jacobian
         gradient[layout.a] += STABILITY * self.level
         gradient[layout.positive] -= POSITIVITY
         if not self.has_free_weights:
             return gradient
-        by_weights += by_values[layout.a, None] * self.a_by_weights
+        by_weights = self._misfit[1].weights + by_values[layout.a, None] * self.a_by_weights
         by_logs = (by_weights * self.likelihood.system.weights).ravel()
         return np.r_[gradient, by_logs + self.point[layout.weights] / LOG_WEIGHT_SD**2]
