@@ -1,4 +1,4 @@
-"""Plain charts in SVG. With matplotlib, a run would take longer to draw than to analyse."""
+"""Plain charts in SVG, for the pages that are written too often to afford matplotlib."""
 
 import base64
 import io

@@ -19,7 +19,7 @@ Builder = Callable[
 
 def write_group_report(results: FinishedResults, title: str, build: Builder) -> None:
     """``build`` gives the analysis's own findings and sections, and may `write_person_page`."""
-    with site.adding_pages(results.output_dir), results.adding():
+    with site.adding_pages(results.output_dir), results.adding(), drawing.style():
         header, notes = results.summary.header, results.summary.notes
         brain = Brain(read_atlas(results.output_dir, header.atlas))
         gallery = drawing.Gallery(lambda name: results.claim(f"figures/{name}"))
@@ -46,9 +46,11 @@ def write_group_report(results: FinishedResults, title: str, build: Builder) -> 
 
 def write_person_page(results: FinishedResults, participant: str, page: Page) -> None:
     """The group report and the index then link to it. It links to both, and to their scans."""
-    related = [Link("Group report", addresses.group_report(results.name)), *page.related]
-    if (results.output_dir / participant).is_dir():  # as in `addresses.participants_in`
-        related.append(Link("This person's scans", addresses.by_way_of_index(participant)))
+    related = [
+        Link("Group report", addresses.group_report(results.name)),
+        Link("This person's scans", addresses.by_way_of_index(participant)),
+        *page.related,
+    ]
     address = addresses.person_page(results.name, participant)
     _write(results, address, replace(page, related=related), people={})
 

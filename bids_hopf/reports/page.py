@@ -39,10 +39,12 @@ class Picture:
 
 
 class Listing:
-    """A sortable table. A cell that is a number or None becomes text by `shown`."""
+    """A sortable table. ``profiles`` adds a plot of whichever row is chosen."""
 
-    def __init__(self, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
-        self.header = list(header)
+    def __init__(
+        self, header: Iterable[str], rows: Iterable[Iterable[Any]], profiles: Any = None
+    ) -> None:
+        self.header, self.profiles = list(header), profiles
         self.rows: list[list[Cell]] = [
             [cell if isinstance(cell, Link | Anchor | tuple) else shown(cell) for cell in row]
             for row in rows

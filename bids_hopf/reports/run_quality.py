@@ -83,7 +83,6 @@ _COLUMNS = (
     Column("Fit", fit_of),
     _stored("Mask overlap", "mask_dice"),
     _stored("Anatomy match", "anatomy_correlation"),
-    _stored("Brain (mL)", "brain_volume"),
 )
 
 

@@ -173,7 +173,7 @@ WITH_THEIR_OWN_TEST = {"analysis", "atlas", "input_type", "file_format", "recali
 WITHOUT_A_SENTENCE = {
     "where things are": {"atlas_dir", "raw_dataset", "participants_file", "analysis_name"},
     "what computes": {"nprocs", "omp_nthreads", "mem_mb", "work_dir", "use_plugin", "device"},
-    "what is written": {"dry_run", "no_reports", "reports_only"},
+    "what is written": {"dry_run", "list_participants", "no_reports", "reports_only"},
     "defaults of other options, which have theirs": {"species"},
 }
 SCENES = {

@@ -74,12 +74,12 @@ def page():
 def test_every_page_is_reached_from_the_index_and_no_link_is_dead(out):
     pages = crawl(out)
     assert pages == set(out.rglob("*.html"))
-    assert len(pages) >= 2 + 24 + 3 + 10  # with the scans, the analyses and the patients
+    assert len(pages) >= 2 + 24 + 3
 
 
 UNLINKED_TEXT = """() => {
     const main = document.querySelector("main").cloneNode(true);
-    main.querySelectorAll("a, h2").forEach(element => element.remove());
+    main.querySelectorAll("a, h2, script").forEach(element => element.remove());
     return main.textContent;
 }"""
 

@@ -5,11 +5,11 @@ from typing import Any
 
 from bids_hopf.decoding.recipes import RECIPES
 from bids_hopf.reports.methods.phrases import (
-    counted,
     covariates_in_words,
     listed,
     measures_in_words,
 )
+from bids_hopf.reports.wording import counted
 from bids_hopf.store.summaries.common import Summary
 from bids_hopf.store.summaries.decoding import DecodingSummary
 
@@ -42,8 +42,9 @@ def describe(stored: Summary) -> Iterator[str]:
 
 
 def _graphs(summary: DecodingSummary, settings: Mapping[str, Any]) -> Iterator[str]:
+    regions = counted(summary.regions, "region") if summary.regions else "regions"
     yield (
-        f"Each {'event' if summary.timed else 'run'} gave one graph of the regions that all runs "
+        f"Each {'event' if summary.timed else 'run'} gave one graph of the {regions} that all runs "
         "had, with shrunk correlations (Ledoit and Wolf 2004) as node features and the strongest "
         "10% of partial correlations as edges."
     )
@@ -84,8 +85,9 @@ def _training(summary: DecodingSummary, settings: Mapping[str, Any]) -> Iterator
     if summary.draws:
         yield f"Training graphs were augmented with {counted(summary.draws, 'voxel draw')}."
     score = "Balanced accuracy" if summary.classes else "The correlation with the true values"
+    folds = summary.folds or f"up to {settings['folds']}"  # release 0.1 did not count them
     yield (
-        f"{score} came from cross-validation by participant in up to {settings['folds']} folds, "
+        f"{score} came from cross-validation by participant in {folds} folds, "
         f"beside that of a {_ridge(summary)} tuned on inner folds."
     )
     if summary.covariates:

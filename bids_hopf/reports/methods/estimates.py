@@ -78,7 +78,7 @@ def describe_network(run: Processed) -> Iterator[str]:
         "of 1. The linearised network (Ponce-Alvarez and Deco 2024), with an added input common to "
         "all regions, was fitted to each run's cross-spectrum in the same band by a penalised "
         "Whittle likelihood, for the global coupling and each region's bifurcation parameter and "
-        "frequency."
+        "frequency. Estimates are posterior means, to first order around the mode."
     )
     if method["network_model"] == "effective":
         yield "Each directed weight was fitted too, with a log-normal prior around the connectome."

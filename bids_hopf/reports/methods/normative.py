@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from bids_hopf.reports.methods.phrases import counted, covariates_in_words, listed
+from bids_hopf.reports.methods.phrases import covariates_in_words, listed
 from bids_hopf.reports.methods.tests import describe_tests
+from bids_hopf.reports.wording import counted
 from bids_hopf.store.summaries.common import Summary
 from bids_hopf.store.summaries.normative import ModelSummary, NormativeSummary
 
@@ -56,7 +57,7 @@ def _norms(model: ModelSummary, covariates: list[str]) -> Iterator[str]:
     if "pattern" in model.terms:
         yield (
             "Each connectome was compared with the one expected of that person, as a whole, by "
-            "edge, by region and by pair of networks."
+            "edge, by region and over the edges within and between networks."
         )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from bids_hopf.measures.registry import MEASURES
+from bids_hopf.reports.wording import counted as counted
 
 _COVARIATES = {
     "mean_fd": "mean framewise displacement",
@@ -31,10 +32,6 @@ _MEASURES = {
 def listed(items: Iterable[str], last: str = "and") -> str:
     *others, final = items
     return f"{', '.join(others)} {last} {final}" if others else final
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def spanned(values: Sequence[float]) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 from statistics import median
 
 from bids_hopf.reports.methods.estimates import describe_estimates, describe_network
-from bids_hopf.reports.methods.phrases import counted, spanned
+from bids_hopf.reports.methods.phrases import spanned
 from bids_hopf.reports.methods.preprocessing import describe_preprocessing
 from bids_hopf.reports.methods.processed import Processed
 from bids_hopf.reports.methods.series import describe_cleaning, describe_origin
+from bids_hopf.reports.wording import counted
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import Record
 

@@ -8,7 +8,7 @@ from bids_hopf.reports.run_quality import Row, number
 from bids_hopf.reports.site.motion_sections import motion_findings, motion_sections, read_checks
 from bids_hopf.reports.site.quality_figures import histograms
 from bids_hopf.reports.site.study import Study
-from bids_hopf.settings.limits import BRAIN_VOLUME_RANGE_ML, MIN_ANATOMY_CORRELATION, MIN_MASK_DICE
+from bids_hopf.settings.limits import MIN_ANATOMY_CORRELATION, MIN_MASK_DICE
 from bids_hopf.signal.regression import MIN_DEGREES_OF_FREEDOM
 
 _LIMITS = {
@@ -23,9 +23,6 @@ _FIXED_LIMITS = {
 _RAW_LIMITS = {
     "A run is excluded if its mask overlap is under": f"{MIN_MASK_DICE:g}",
     "A run is excluded if its anatomy match is under": f"{MIN_ANATOMY_CORRELATION:g}",
-    "A run is excluded if its brain's volume is outside": "{:g} to {:g} mL".format(
-        *BRAIN_VOLUME_RANGE_ML
-    ),
 }
 _NOISE_RULE = (
     "A run is also excluded if nearly all its regions are noise fits and they do not correlate "
