@@ -41,6 +41,8 @@ def _by_sample(checks: Sequence[Checked]) -> list[tuple[Connectivity, list[Check
 def motion_findings(checks: Sequence[Checked]) -> Iterator[str]:
     for found, _ in _by_sample(checks)[:1]:
         yield _connectivity_verdict(found)
+        if found.distance and found.distance.p_value < ALPHA:
+            yield _distance_verdict(found)
     trends = [(one.analysis.name, trend) for one in checks for trend in one.check.scores]
     if not trends:
         return
