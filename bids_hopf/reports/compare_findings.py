@@ -39,6 +39,12 @@ class MeasureFindings:
         scales = self.tables["statistics"].dropna(subset="p_value")
         return scales[scales.scale == WHOLE_BRAIN]
 
+    @property
+    def kept_by_fdr_alone(self) -> int:
+        """Regions and connections."""
+        tables = (self.tables[name] for name in ("regions", "edges") if name in self.tables)
+        return sum(int(((rows.p_fdr < ALPHA) & (rows.p_fwe >= ALPHA)).sum()) for rows in tables)
+
     def _passed(self, table: str) -> pd.DataFrame:
         """The strongest first."""
         rows = self.tables.get(table, pd.DataFrame(columns=["p_fwe", "effect_size"]))
@@ -124,19 +130,22 @@ def findings_of(measures: Sequence[MeasureFindings], summary: CompareSummary) ->
             f"No clear effect was found in {listed((one.noun for one in quiet), 'or')}."
         )
     findings += Wording(summary.permutations).floor(summary.n_a, summary.n_b)
-    return [*findings, _corrections(len(measures), bool(found)), _scans(summary)]
+    return [*findings, " ".join(_corrections(measures, bool(found))), _scans(summary)]
 
 
 def _headline(
     found: Sequence[MeasureFindings], measures: Sequence[MeasureFindings], summary: CompareSummary
 ) -> str:
     people = f"{summary.n_a} and {summary.n_b}" if summary.n_b else summary.n_a
-    asked = " by ".join(" against ".join(one.levels) or one.column for one in summary.factors)
+    asked = " by ".join(
+        f"{one.column} ({' against '.join(one.levels)})" if one.levels else one.column
+        for one in summary.factors
+    )
     if all(one.tables["statistics"].p_value.isna().all() for one in measures):
-        return f"For {asked}, there are too few values for a test."
+        return f"There are too few values for a test of {asked}."
     if not found:
-        what = measures[0].noun if len(measures) == 1 else f"any of {len(measures)} measures"
-        return f"For {asked}, in {people} participants, no clear effect was found in {what}."
+        what = listed((one.noun for one in measures), "or")
+        return f"In {people} participants, no clear effect of {asked} was found in {what}."
     claims = [f"{one.noun} {next(one.claims())[0]}" for one in found[:_MOST_IN_HEADLINE]]
     text = f"In {people} participants, {', and '.join(claims)}."
     if others := found[_MOST_IN_HEADLINE:]:
@@ -144,19 +153,20 @@ def _headline(
     return text
 
 
-def _corrections(measures: int, found: bool) -> str:
+def _corrections(measures: Sequence[MeasureFindings], found: bool) -> Iterator[str]:
+    if found:
+        yield "Every network, region or connection named here passes family-wise correction."
+    else:
+        yield "Nothing passes family-wise correction."
+    if lenient := sum(one.kept_by_fdr_alone for one in measures):
+        yield f"The more lenient false discovery rate keeps {counted(lenient, 'other result')}."
     if not found:
-        return (
-            "Nothing passes family-wise correction. That does not show that there is no effect: "
-            "the intervals below say how large one could still be."
-        )
-    text = "Every network, region or connection named here passes family-wise correction."
-    if measures > 1:
-        text += (
-            f" Nothing is corrected for having looked at {measures} measures, so one isolated "
+        yield "There may still be an effect: the intervals below say how large it could be."
+    elif len(measures) > 1:
+        yield (
+            f"Nothing is corrected for having looked at {len(measures)} measures, so one isolated "
             "result can be chance."
         )
-    return text
 
 
 def _scans(summary: CompareSummary) -> str:

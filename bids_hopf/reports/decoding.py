@@ -133,7 +133,7 @@ def _comparisons(metrics: Metrics, summary: DecodingSummary) -> Iterator[str]:
             f"The mean absolute error is {_with_interval(metrics, 'mae')}. Always answering the "
             f"median would give {metrics['chance_mae']:.2f}."
         )
-    elif metrics["subject_balanced_accuracy"] != metrics[key]:
+    elif _beats_chance(metrics) and metrics["subject_balanced_accuracy"] != metrics[key]:
         yield (
             "When each participant's answers for a class are pooled into one, the decoder reaches "
             f"{_with_interval(metrics, 'subject_balanced_accuracy')}. Report the first figure, "

@@ -61,7 +61,7 @@ def _trial(study: StoredStudy, trial: Trial) -> Iterator[str]:
     for analysis, words in outcomes.items():
         rows = study.done(analysis)
         for best in _clearest(rows):
-            where = "most clearly in" if best.p_fdr < ALPHA else "and came closest in"
+            where = "most clearly in" if best.p_fdr < ALPHA else "even in"
             yield (
                 f"{opening}{verdict(best.effect_size, best.p_fdr, *words)}, {where} "
                 f"{study.scale_phrase(best.scale)} ({study.wording.effect(best, corrected=True)})."
@@ -130,10 +130,12 @@ def _reliability(study: StoredStudy) -> Iterator[str]:
 
 def _how_to_report(study: StoredStudy) -> str:
     text = (
-        "Report the overall score, which weighs all the evidence at once. Its parts and the "
-        "deviation within networks say what changed and where; picking the largest of them "
-        "afterwards overstates the effect."
+        "Report the overall score for a group, as it weighs all the evidence at once. Its parts "
+        "and the deviation within networks say what differs and where; picking the largest of "
+        "them afterwards overstates the effect."
     )
+    if study.summary.trial:
+        text += " The arms are compared in each set of regions, so report all of those tests."
     if len(study.people) < len(study.sessions):
         compared = study.sessions.session_id[study.summary.baseline].dropna().value_counts()
         sessions = some(f"{name} ({count})" for name, count in compared.items())

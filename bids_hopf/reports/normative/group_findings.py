@@ -19,8 +19,8 @@ _PART_NAMES = {
     "connectivity": "their connectivity",
     "autoencoder": "the autoencoder's errors",
 }
-# Each is corrected by itself, so the summary keeps to those that say most about the score.
-_SUMMARISED = ("a_z", "frequency_z", "connectivity_z")
+# Each is corrected by itself, so the summary keeps to these, by their part of the score.
+_SUMMARISED = {"a_z": "dynamics", "frequency_z": "dynamics", "connectivity_z": "connectivity"}
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,12 @@ class GroupFindings:
         )
         if not self._differs or row.effect_size < 0:
             return text
-        if len(self.study.regions.network_names) > 1:
-            for top in self._deviant_scales.head(1).itertuples():
-                text += f" The effect is largest in {self.study.scale_phrase(top.scale)}."
+        scales = self._deviant_scales.scale.tolist()
+        if scales and len(self.study.regions.network_names) > 1:
+            # The circuit cuts across networks, so the network after it is named too.
+            named = 2 if self.study.scale_phrase(scales[0]) == "the circuit" else 1
+            largest = ", then in ".join(map(self.study.scale_phrase, scales[:named]))
+            text += f" The effect is largest in {largest}."
         if self._regions_by_direction:
             how, names = max(self._regions_by_direction.items(), key=lambda one: len(one[1]))
             text += f" {agreeing(len(names), 'region is', 'regions are')} {how}."
@@ -156,7 +159,9 @@ class GroupFindings:
         """Those that pass the family-wise correction, the strongest first."""
         tests, found = self.study.region_tests, dict[str, list[str]]()
         if tests is not None:
-            own = tests[(tests.group == self.overall.contrast) & tests.measure.isin(_SUMMARISED)]
+            own = tests[
+                (tests.group == self.overall.contrast) & tests.measure.isin(list(_SUMMARISED))
+            ]
             passed = own[own.p_fwe < ALPHA].sort_values("effect_size", key=abs, ascending=False)
             for row in passed.to_dict("records"):
                 found.setdefault(direction(row["measure"], row["effect_size"]), []).append(
@@ -176,9 +181,14 @@ class GroupFindings:
     def _brain_wide(self) -> Iterator[str]:
         rows = self._rows("feature")
         rows = rows.assign(measure=rows.measure.str.removeprefix("mean "))
-        found = [
+        rows = rows[(rows.p_fdr < ALPHA) & rows.measure.isin(list(_SUMMARISED))]
+        if rows.empty:
+            return
+        found = listed(
             f"{direction(row.measure, row.effect_size)} (d = {row.effect_size:.2f})"
-            for row in rows[(rows.p_fdr < ALPHA) & rows.measure.isin(_SUMMARISED)].itertuples()
-        ]
-        if found:
-            yield f"On average over the brain, regions are {listed(found)} after FDR correction."
+            for row in rows.itertuples()
+        )
+        yield f"On average over the brain, regions are {found} after FDR correction."
+        for part in dict.fromkeys(rows.measure.map(_SUMMARISED)):
+            if (self._rows(f"separation_{part}").p_value >= ALPHA).any():
+                yield f"The score's {part} part misses that, as it pools many kinds of change."

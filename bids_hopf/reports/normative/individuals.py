@@ -53,7 +53,8 @@ def individual_findings(study: StoredStudy) -> Iterator[str]:
         yield "Individuals: " + " ".join(_counts(study, others.dropna(subset="score"), controls))
     else:
         yield f"Only controls were scored, against norms from {controls} controls."
-    outliers = study.sessions.participant_id[study.sessions.outlier].unique()
+    names, set_aside = study.sessions.participant_id, study.summary.model.set_aside
+    outliers = names[study.sessions.outlier & ~names.isin(set_aside)].unique()
     if outliers.size:
         yield (
             f"Over 6 SD from the controls, and kept: {first_few(outliers, _MOST_NAMED)}. A fault "
