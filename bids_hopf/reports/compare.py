@@ -60,11 +60,26 @@ class _MeasureReport:
             "Left: each participant's whole-brain mean, before any adjustment. Right: the effect "
             "with its 95% interval; a filled point has a family-wise p under 0.05.",
         )
+        yield self._against_the_means()
         yield self._listing(scales, ["Regions"], [[scale_label(scale)] for scale in scales.scale])
         if self.measure.axis != "global":
             yield from self._regions()
         if self.measure.axis == "edge":
             yield from self._edges()
+
+    def _against_the_means(self) -> str | None:
+        """A sentence if the figure's two panels seem to disagree."""
+        factor, *others = self.summary.factors
+        if others or not factor.levels:
+            return None
+        people = self.tables["means"].groupby(["level", "participant_id"])["mean"].mean()
+        rise = people.groupby("level").mean().diff().sum()
+        if not (rise * self.found.whole_brain.effect_size < 0).any():
+            return None
+        return (
+            "The plain means lean the other way than the effect. The effect allows for what was "
+            "adjusted for, and may be of transformed values; it is the one to report."
+        )
 
     def _listing(
         self, rows: pd.DataFrame, header: list[str], keys: Iterable[Sequence[object]]

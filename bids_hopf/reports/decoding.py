@@ -173,8 +173,7 @@ def _performance(
             gallery.add(
                 "accuracy",
                 figures.accuracy(metrics, known, people),
-                f"Accuracy on {whom}. The dotted line is chance. A fold is the set of participants "
-                "that one model was tested on.",
+                f"Accuracy on {whom}. The dotted line is chance.",
             ),
             gallery.add(
                 "confusion",

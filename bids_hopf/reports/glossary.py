@@ -77,6 +77,11 @@ TERMS = (
         "uses, and not where an effect begins.",
     ),
     Term(
+        "Fold",
+        r"[Ff]olds?\b",
+        "A share of the participants that is tested on a model trained on all the others.",
+    ),
+    Term(
         "FD",
         r"FD\b",
         "Framewise displacement: how far the head moved from one frame to the next, in mm.",

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from bids_hopf.basics.anatomy import side_of
-from bids_hopf.basics.regions import WHOLE_BRAIN, Regions
+from bids_hopf.basics.regions import WHOLE_BRAIN
 from bids_hopf.basics.tables import MISSING
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.reports.methods.phrases import listed
@@ -19,8 +18,8 @@ _YEO_NETWORKS = {
     "Vis": "visual",
     "SomMot": "somatomotor",
     "DorsAttn": "dorsal attention",
-    "SalVentAttn": "salience and ventral attention",
-    "Cont": "frontoparietal control",
+    "SalVentAttn": "salience",
+    "Cont": "frontoparietal",
     "Default": "default mode",
 }
 # Those that are no stored measure, and the columns of scores.tsv.
@@ -47,14 +46,12 @@ _DIRECTIONS = {
     "autocorrelation": ("smoother from frame to frame", "rougher from frame to frame"),
     "connectivity": ("less typically connected", "more typically connected"),
 }
-_MIDLINE_SHARE = 0.05  # of the widest centre's distance from the midline
 
 
 def scale_label(scale: str) -> str:
     """For a table or an axis."""
-    if scale in _MAIN_SCALES:
-        return _MAIN_SCALES[scale].capitalize()
-    return scale
+    words = _MAIN_SCALES.get(scale) or _YEO_NETWORKS.get(scale)
+    return words.capitalize() if words else scale
 
 
 def scale_phrase(scale: str, system: str = "network", labelled: bool = True) -> str:
@@ -104,22 +101,6 @@ def direction(measure: str, sign: float) -> str:
         f"lower in {noun}",
     )
     return higher if sign > 0 else lower
-
-
-def sides_of(regions: Regions) -> list[str | None]:
-    """``left``, ``right``, ``midline`` or None: by the name or, failing that, by the centre."""
-    sides = [side_of(name) for name in regions.names]
-    if regions.coordinates_mm is None:
-        return sides
-    across = regions.coordinates_mm[:, 0].tolist()
-    midline = _MIDLINE_SHARE * max((abs(x) for x in across if x == x), default=0)
-    return [side or _side_at(x, midline) for side, x in zip(sides, across, strict=True)]
-
-
-def _side_at(x: float, midline: float) -> str | None:
-    if x != x:
-        return None
-    return "midline" if abs(x) <= midline else "left" if x < 0 else "right"
 
 
 def first_few(items: Iterable[str], most: int = 4) -> str:

@@ -123,7 +123,7 @@ def test_no_region_of_the_mouse_atlas_vanishes():
 @pytest.mark.parametrize(("per_mm", "in_glass"), [(1, True), (0.08, False), (3, False)])
 def test_centres_are_on_their_side_and_only_human_ones_get_a_glass_brain(per_mm, in_glass):
     centres = np.array([[-50, -60, 10], [50, -60, 10], [-30, 40, 30], [30, 40, 30], [np.nan] * 3])
-    brain = Brain(atlas_of(["p", "q", "r", "s", "nowhere"], per_mm * centres))
+    brain = Brain(atlas_of(["p", "q", "s", "t", "nowhere"], per_mm * centres))
     regions, labels = drawn(brain.svg({"left": np.array([1, 0, 1, 0, 0.0])}, signed=True))
     assert ("glass brain" in brain.how) == in_glass and "nowhere" in labels
     marks = [(text, x) for text in "LR" for x, _ in labels[text]]
@@ -134,6 +134,12 @@ def test_centres_are_on_their_side_and_only_human_ones_get_a_glass_brain(per_mm,
         read = [min(views, key=lambda one: abs(one[1] - side))[0]]
         read += [min(marks, key=lambda one: abs(one[1] - x))[0] for x in both]
         assert read == ["R" if fill == WHITE else "L"] * 3
+
+
+@pytest.mark.parametrize("x", [(40, -40), (20, 70)], ids=["mirrored", "from a corner"])
+def test_centres_that_contradict_their_names_are_not_drawn(x):
+    brain = Brain(atlas_of(["HIP-lh", "HIP-rh"], np.column_stack([x, [-20, -22], [-10, -12]])))
+    assert "dot" not in brain.how and "tile" in brain.how
 
 
 def test_the_glass_brain_is_placed_as_nilearn_places_it():

@@ -204,3 +204,20 @@ def test_a_side_comes_from_the_name_or_else_the_centre():
     assert [places.cells[name][1] for name in names] == ["left", "left", "left", "midline", None]
     assert places.describe(names[:4]) == "HIP-lh, p, q and m (3 of them on the left)"
     assert "left" not in places.describe(names)
+
+
+def test_the_default_atlases_names_are_spelled_out():
+    names = ["7Networks_RH_SalVentAttn_FrOperIns_2", "7Networks_LH_Vis_9", "aHIP-lh", "THA-DP-rh"]
+    places = Places(Regions([*names, "PUT.L"]))
+    assert list(map(places.area, names)) == [
+        "the right frontal operculum and insula",
+        "the left visual cortex",
+        "the left hippocampus",
+        "the right thalamus",
+    ]
+    assert places.area("PUT.L") is None
+
+
+def test_centres_that_all_lie_to_one_side_of_their_origin_name_no_side():
+    in_voxels = np.array([[10.0, 0, 0], [80, 0, 0]])
+    assert "Side" not in Places(Regions(["p", "q"], coordinates_mm=in_voxels)).header

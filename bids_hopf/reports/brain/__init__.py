@@ -34,8 +34,8 @@ class Brain:
             positions, affine = atlas.read_positions()
             draw_surfaces(sketch, atlas.regions, positions, affine)
             draw_slices(sketch, positions, affine, atlas.species)
-        elif atlas.regions.coordinates_mm is not None:
-            draw_centres(sketch, atlas.regions.coordinates_mm, atlas.species)
+        else:
+            draw_centres(sketch, atlas.regions, atlas.species)
         draw_tiles(sketch, atlas.regions)
         return sketch
 

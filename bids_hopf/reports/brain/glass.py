@@ -1,11 +1,14 @@
 """Region centres as dots, within nilearn's glass brain if they fit into it."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from bids_hopf.basics.anatomy import side_of
 from bids_hopf.basics.arrays import Array
+from bids_hopf.basics.regions import Regions
 from bids_hopf.reports import svg
 from bids_hopf.reports.brain.sketch import LABEL_HEIGHT, WIDTH, Sketch, nilearn_file
 
@@ -37,8 +40,11 @@ _VIEWS = (
 )
 
 
-def draw_centres(sketch: Sketch, coordinates_mm: Array, species: str | None) -> None:
-    """Regions without coordinates are not added."""
+def draw_centres(sketch: Sketch, regions: Regions, species: str | None) -> None:
+    """Regions without coordinates are not added, nor any if the names put them on other sides."""
+    coordinates_mm = regions.coordinates_mm
+    if coordinates_mm is None or not _sides_agree(regions.names, coordinates_mm[:, _X]):
+        return
     located = np.flatnonzero(np.isfinite(coordinates_mm).all(axis=1))
     centres = coordinates_mm[located]
     if not located.size or not np.ptp(centres, axis=0).any():
@@ -68,6 +74,15 @@ def draw_centres(sketch: Sketch, coordinates_mm: Array, species: str | None) -> 
             sketch.mark_sides(end - room + _VIEW_GAP, end - _VIEW_GAP, top + 30)
     where = "in a glass brain of the MNI template" if in_glass else "in the atlas's own coordinates"
     sketch.how.append(f"Each dot is a region's centre, {where}. L is left and R is right.")
+
+
+def _sides_agree(names: Sequence[str], x: Array) -> bool:
+    """They do not if the coordinates are mirrored, or counted from a corner."""
+    sides = np.array([side_of(name) for name in names])
+    return not any(
+        np.sum(sign * x[sides == side] < 0) > np.sum(sign * x[sides == side] > 0)
+        for side, sign in (("left", -1), ("right", 1))
+    )
 
 
 def _fits_mni(centres: Array) -> bool:

@@ -28,7 +28,7 @@ def draw_tiles(sketch: Sketch, regions: Regions) -> None:
     sketch.how.append(
         "Regions that these views barely show are named tiles."
         if sketch.outlines
-        else "The atlas does not say where its regions lie, so each is a tile and not a place."
+        else "The atlas gives no usable positions, so each region is a tile and not a place."
     )
     sided = any(side_of(regions.names[region]) for region in unseen)
     if sided:

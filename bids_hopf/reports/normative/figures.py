@@ -11,7 +11,7 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.reports import svg
 from bids_hopf.reports.charts import Panel, span_of
 from bids_hopf.reports.drawing import BLUE, COLOURS, GREY
-from bids_hopf.reports.names import label_of
+from bids_hopf.reports.names import label_of, scale_label
 from bids_hopf.reports.normative.stored import PARTS, StoredStudy
 from bids_hopf.reports.plots import ROOM_FOR_NAMES, Estimates, Plot, categories, dotted, jitter
 from bids_hopf.statistics.results import ALPHA
@@ -114,7 +114,9 @@ def networks(study: StoredStudy, rankings: pd.DataFrame) -> bytes | None:
     )
     if table.name.nunique() < 2:
         return None
-    table = table.assign(row=table.name, series=table.group, effect_size=table.excess)
+    table = table.assign(
+        row=table.name.map(scale_label), series=table.group, effect_size=table.excess
+    )
     table = table.assign(ci_low=np.nan, ci_high=np.nan, filled=True)
     label = "Mean z\N{SUPERSCRIPT TWO}, minus the controls'"
     return _forests({label: table}, group_colours(study.sessions))

@@ -61,9 +61,9 @@ def _trial(study: StoredStudy, trial: Trial) -> Iterator[str]:
     for analysis, words in outcomes.items():
         rows = study.done(analysis)
         for best in _clearest(rows):
-            where = "most clearly in" if best.p_fdr < ALPHA else "even in"
+            where = ", most clearly in" if best.p_fdr < ALPHA else ". The closest result is for"
             yield (
-                f"{opening}{verdict(best.effect_size, best.p_fdr, *words)}, {where} "
+                f"{opening}{verdict(best.effect_size, best.p_fdr, *words)}{where} "
                 f"{study.scale_phrase(best.scale)} ({study.wording.effect(best, corrected=True)})."
             )
             opening = "In the same comparison, "

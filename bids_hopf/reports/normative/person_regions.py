@@ -66,9 +66,12 @@ class PersonRegions:
         if not count:
             return f"No region lies {beyond}."
         names = [self.study.regions.names[region] for region in order[:count]]
+        first = "It" if count == 1 else "The first"
+        if area := self.study.places.area(names[0]):
+            first += f" lies in {area}, and"
         return (
             f"{agreeing(count, 'region lies', 'regions lie')} {beyond}: "
-            f"{self.study.places.describe(names)}. {'It' if count == 1 else 'The first'} is "
+            f"{self.study.places.describe(names)}. {first} is "
             f"{self._how(session['row'], order[0])} than expected.{self.in_controls}"
         )
 

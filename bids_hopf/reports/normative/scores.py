@@ -16,6 +16,7 @@ from bids_hopf.statistics.means import row_means
 
 _MOST_GROUPS_MAPPED = 4
 _TOP_REGIONS = 15
+_PLACE_COLUMNS = 3  # for which the table of regions has room
 _LEAST_LIMIT = 1.0
 _MAPPED = ("connectivity_z", "a_z")
 
@@ -90,13 +91,13 @@ def _where(study: StoredStudy, brain: Brain, gallery: Gallery) -> Section:
 def _top_regions(study: StoredStudy, by_region: pd.DataFrame) -> list[str | Listing]:
     top = by_region[by_region["rank"] <= _TOP_REGIONS].sort_values(["group", "rank"])
     measures = [name for name in study.z if name in top]
-    header = ["Group", "Rank", *study.places.header[:3], "Excess"]
+    header = ["Group", "Rank", *study.places.header[:_PLACE_COLUMNS], "Excess"]
     header += [f"{label_of(name)} (z)" for name in measures]
     rows = [
         (
             row["group"],
             row["rank"],
-            *study.places.cells[row["name"]][:3],
+            *study.places.cells[row["name"]][:_PLACE_COLUMNS],
             *(fixed(row[name]) for name in ("excess", *measures)),
         )
         for row in top.to_dict("records")

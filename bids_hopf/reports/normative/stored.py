@@ -112,7 +112,7 @@ class StoredStudy:
     def scale_label(self, scale: str) -> str:
         network = self._network_of(scale)
         if network and scale == "circuit":
-            return f"Circuit ({network})"
+            return f"Circuit ({scale_label(network)})"
         return scale_label(network or scale)
 
     def scale_phrase(self, scale: str) -> str:
