@@ -38,8 +38,8 @@ def coupled_model_parts(record: Record, brain: Brain, gallery: Gallery) -> Itera
     text += "." if low is None else f" (95% interval {low:.2f} to {high:.2f})."
     if about["InputBand"]:
         text += (
-            " The input was filtered, so compare G and damping only between scans that were "
-            "filtered alike, and do not rely on their intervals."
+            " The input was filtered, which leaves G and damping less certain, and G somewhat too "
+            "low. Compare them only between scans that were filtered alike."
         )
     held_out = about["HeldOut"]
     yield f"{text} {_whether_coupling_helps(held_out)}"
