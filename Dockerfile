@@ -18,11 +18,15 @@ ENV PATH=/opt/venv/bin:$PATH \
     LANG=C.UTF-8
 
 FROM python AS build
-# cuda runs on a GPU or a CPU; cpu makes a far smaller image.
+# cuda is PyPI's build, cu126 is for older drivers and cards, and cpu makes a far smaller image.
 ARG TORCH=cuda
 # A folder of wheels to prefer, for builds behind a firewall.
 ARG PIP_FIND_LINKS=
+ENV PIP_NO_CACHE_DIR=1
 WORKDIR /src
+# A layer of their own, so that a change of the code does not download them again.
+COPY pyproject.toml constraints.txt containers/install_requirements.sh ./
+RUN sh install_requirements.sh
 COPY . .
 RUN sh containers/install.sh
 

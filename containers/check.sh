@@ -23,27 +23,35 @@ mkdir "$scratch/context"
 git -C "$root" ls-files -z --cached --others --exclude-standard | tar -C "$root" --null -T - -c | tar -C "$scratch/context" -x
 cp "$atlases"/* "$scratch/context/containers/atlases/"
 certificates=/etc/ssl/certs/ca-certificates.crt
-buildah build --isolation chroot --pull-never -t localhost/bids-hopf \
+buildah build --isolation chroot --layers --pull-never -t localhost/bids-hopf \
     -v "$certificates:$certificates:ro" ${wheels:+-v "$wheels:/wheels:ro" --build-arg PIP_FIND_LINKS=/wheels} \
     --build-arg BASE="$base" --build-arg TORCH=cpu "$scratch/context"
 
-# A user without a name, with read-only input and HOME.
+# A user without a name, with no network, and with read-only input and HOME.
 container=$(buildah from --pull-never localhost/bids-hopf)
 entrypoint=$(buildah inspect --type image --format '{{index .OCIv1.Config.Entrypoint 0}}' localhost/bids-hopf)
 install -d -m 777 "$scratch/data" "$scratch/out" "$scratch/home"
 inside() {
-    buildah run --isolation chroot --user 54321:54321 --env HOME=/home/none \
+    unshare --net buildah run --isolation chroot --user 54321:54321 --env HOME=/home/none \
         -v "$scratch/home:/home/none:ro" -v "$scratch/data:/data:$1" -v "$scratch/out:/out" "$container" -- "${@:2}"
 }
-inside rw bids-hopf-tools simulate /data --atlas Schaefer200TianS1 --controls 10 --patients 3 --voxel-size 4
-inside ro env NUMBA_DEBUG_CACHE=1 "$entrypoint" /data /out participant --hopf-estimator ukf | tee "$scratch/kernels"
-grep -q "data loaded" "$scratch/kernels"
-if grep -q "data saved" "$scratch/kernels"; then
-    echo "A kernel was compiled again" >&2 && exit 1
-fi
-inside ro "$entrypoint" /data /out participant
-inside ro "$entrypoint" /data /out group
-test -s "$scratch/out/group/normative/report.html"
+without_compiling() {
+    inside ro env NUMBA_DEBUG_CACHE=1 "$entrypoint" "$@" >"$scratch/kernels"
+    grep -q "data loaded" "$scratch/kernels"
+    if grep "data saved" "$scratch/kernels"; then
+        echo "A kernel was compiled again" >&2 && exit 1
+    fi
+}
+simulate=(inside rw bids-hopf-tools simulate --atlas Schaefer200TianS1)
+"${simulate[@]}" /data/fmriprep --controls 10 --patients 3 --voxel-size 4
+without_compiling /data/fmriprep /out/ukf participant --hopf-estimator ukf --participant-label 01
+without_compiling /data/fmriprep /out/fmriprep participant
+inside ro "$entrypoint" /data/fmriprep /out/fmriprep group
+test -s "$scratch/out/fmriprep/group/normative/report.html"
+"${simulate[@]}" /data/raw --raw --controls 1 --patients 0 --frames 80 --random-seed 1
+without_compiling /data/raw /out/raw participant
+test -s "$scratch/out/raw/sub-01/func/sub-01_task-rest_desc-confounds_timeseries.tsv"
+test -s "$scratch/out/raw/sub-01.html"
 inside ro sh -c '! ls /opt/atlases | grep DSURQE'
 
 # Apptainer builds as an ordinary user, and runs %test as it does.

@@ -38,6 +38,7 @@ mkdir state spool
 slurmctld && slurmd
 
 bids-hopf-tools simulate study --controls 10 --patients 3 --frames 120
+mv study/sub-02 elsewhere && ln -s "$scratch/elsewhere" study/sub-02
 truncate -s 100000 study/sub-13/func/*_bold.nii.gz
 options=(--atlas "$scratch/study/sourcedata/atlas-Simulated_dseg.nii.gz" --no-reports --pretraining-graphs 20 --pretraining-epochs 2 --training-epochs 5)
 fails() { "$@" && return 1 || [ $? = 1 ]; }

@@ -3,18 +3,7 @@
 set -eu
 umask 022
 
-python3 -m venv /opt/venv
-export PIP_NO_CACHE_DIR=1
-case "$TORCH" in
-cuda) ;;
-cpu)
-    if [ -z "$PIP_FIND_LINKS" ]; then
-        pip install -c constraints.txt --no-deps --index-url https://download.pytorch.org/whl/cpu torch
-    fi
-    ;;
-*) echo "TORCH must be cuda or cpu, not $TORCH" >&2 && exit 2 ;;
-esac
-pip install -c constraints.txt .
+pip install --no-deps .
 
 mkdir -p /opt/atlases
 # The mouse atlas states no licence, so it stays out even if it is in the folder.
@@ -27,8 +16,7 @@ fi
 cp containers/ATLAS_TERMS /opt/atlases/
 
 # Compile the kernels, so that no run has to.
-python -I -c "
-from bids_hopf import fit_hopf, fit_mvar, simulate
-series = simulate([-0.1, -0.2], 0.05, 100, 2.0, seed=0)
-fit_mvar(series, 2.0), fit_hopf(series, 2.0, estimator='ukf')"
+study=$(mktemp -d)
+bids-hopf-tools simulate "$study/in" --raw --controls 1 --patients 0 --frames 80 --atlas Schaefer200TianS1
+bids-hopf "$study/in" "$study/out" participant --hopf-estimator ukf --no-reports
 chmod -R a+rX /opt/atlases /opt/venv
