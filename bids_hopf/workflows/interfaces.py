@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from bids_hopf.measures.registry import MEASURES
 from bids_hopf.processing.explicit import process_files
 from bids_hopf.processing.pipeline import process_run
-from bids_hopf.processing.survey import sound
+from bids_hopf.processing.survey import sound_in_turn
 from bids_hopf.reports.participant import write_participant_report
 
 OUTPUT_FILES = {
@@ -44,23 +44,24 @@ class ProcessRuns(SimpleInterface):
 
 
 class _SoundInput(TraitedSpec):
-    sampled = traits.Any(mandatory=True, nohash=True)
+    sample = traits.Any(mandatory=True, nohash=True)
     job = traits.Any(mandatory=True, nohash=True)
 
 
 class _SoundOutput(TraitedSpec):
-    sounding = traits.Any()
+    soundings = traits.Any()
 
 
-class SoundRun(SimpleInterface):
-    """Measure the mean spectrum of one run of the sample that shows a dataset's filter."""
+class SoundRuns(SimpleInterface):
+    """Measure the mean spectra of some runs of the sample that shows a dataset's filter."""
 
     input_spec, output_spec = _SoundInput, _SoundOutput
     _always_run = True
 
     def _run_interface(self, runtime: Any) -> Any:
         with threadpool_limits(1):
-            self._results["sounding"] = sound(self.inputs.sampled, self.inputs.job)
+            soundings = sound_in_turn(self.inputs.sample.items, self.inputs.job)
+        self._results["soundings"] = Parcel(soundings)
         return runtime
 
 

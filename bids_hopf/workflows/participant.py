@@ -29,7 +29,7 @@ from bids_hopf.store import layout
 from bids_hopf.store.ownership import check_output, check_outside_input
 from bids_hopf.store.records import Record, read_records, update_quality_table
 from bids_hopf.workflows.engine import Plugin, is_local, read_plugin, run_workflow
-from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRun
+from bids_hopf.workflows.interfaces import Parcel, ParticipantReports, ProcessRuns, SoundRuns
 from bids_hopf.workflows.preprocess import add_steps
 
 # A node costs about as much as a table does, so each gets a few seconds of work.
@@ -105,8 +105,9 @@ def run_participant_level(call: Call) -> int:
         raise InputError(_problem(runs[0], job))
 
     _prepare_output(source, job)
-    # Tables are read faster than workers start.
-    sounder = sound_in_turn if holds_series(source) else partial(_sound_in_parallel, call, plugin)
+    # Tables are read faster than a cluster starts a job.
+    in_turn = holds_series(source) and (call.execution.nprocs == 1 or not is_local(plugin))
+    sounder = sound_in_turn if in_turn else partial(_sound_in_parallel, call, plugin)
     job = with_filters(job, source, call, runs, sounder)
     records, complete = _process(call, runs, job, plugin)
     update_quality_table(call.output_dir, records)
@@ -165,18 +166,20 @@ def _sound_in_parallel(
     call: Call, plugin: Plugin, sample: list[Sampled], job: Job
 ) -> list[Sounding | None]:
     workflow, soundings = pe.Workflow(name="survey_wf"), {}
-    names = [f"sample_{number:02d}" for number in range(len(sample))]
-    for name, sampled in zip(names, sample, strict=True):
-        workflow.add_nodes([pe.Node(SoundRun(sampled=sampled, job=job), name, mem_gb=_MEMORY_GB)])
+    tables = any(holds_series(sampled.run.source) for sampled in sample)
+    size = math.ceil(len(sample) / (call.execution.nprocs or 1)) if tables else 1
+    for start in range(0, len(sample), size):
+        interface = SoundRuns(sample=Parcel(sample[start : start + size]), job=job)
+        workflow.add_nodes([pe.Node(interface, f"sample_{start:02d}", mem_gb=_MEMORY_GB)])
     with progress(f"Looking for a filter in {len(sample)} runs", len(sample)) as advance:
 
         def finished(node: pe.Node) -> None:
-            soundings[node.name] = node.result.outputs.sounding
-            advance(1)
+            soundings[node.name] = node.result.outputs.soundings.items
+            advance(len(soundings[node.name]))
 
         if not _run(workflow, call, plugin, finished):
             raise SystemExit(1)  # the cause is logged, and half a sample would give another answer
-    return [soundings[name] for name in names]
+    return [sounding for name in sorted(soundings) for sounding in soundings[name]]
 
 
 def _process(call: Call, runs: list[Run], job: Job, plugin: Plugin) -> tuple[list[Record], bool]:
