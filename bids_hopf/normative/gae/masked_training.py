@@ -26,6 +26,7 @@ from bids_hopf.statistics.means import row_means
 _STEPS, _RATE = 80, 1e-2
 # Edges that the copies in training hold between them. More would leave a processor's cache.
 _CELLS_AT_ONCE = {"cpu": 3_000_000, "cuda": 200_000_000}
+_FEWEST_AT_ONCE = 4  # a large atlas fits in no cache, and its batches are costly to prepare
 
 
 class MaskedGae:
@@ -38,7 +39,8 @@ class MaskedGae:
     def fit(self, controls: Sessions, fold: Array) -> None:
         patterns, features = self._tensors(controls)
         left_out = [*np.unique(fold).tolist(), None]
-        at_once = max(1, _CELLS_AT_ONCE[self.device.type] // (BATCH_SIZE * patterns[0].numel()))
+        room = _CELLS_AT_ONCE[self.device.type] // (BATCH_SIZE * patterns[0].numel())
+        at_once = max(room, _FEWEST_AT_ONCE)
         for start in tracked(range(0, len(left_out), at_once), "Training on controls"):
             numbers = left_out[start : start + at_once]
             by_copy = np.array([controls.weight * (fold != number) for number in numbers])
@@ -131,7 +133,9 @@ class MaskedGae:
 
 
 def _in_order(patterns: Tensor, dynamics: Tensor, order: Tensor) -> tuple[Tensor, Tensor]:
-    return patterns.index_select(1, order).index_select(2, order), dynamics.index_select(-2, order)
+    rows = patterns.index_select(1, order)
+    # Along the last axis, `gather` is several times faster than `index_select`.
+    return rows.gather(2, order.expand_as(rows)), dynamics.index_select(-2, order)
 
 
 def _edge_unlikeness(observed: Tensor, predicted: Tensor) -> Array:
