@@ -6,7 +6,7 @@ that each vector is as narrow in frequency as it can be. The expected power of a
 any stationary process is then a known weighted sum of the process's autocovariance.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -118,14 +118,6 @@ def measure_spectrum(
         lag_weights=lag_weights,
         count=lag_weights[:, 0],
     )
-
-
-def narrow_basis(kept: Mask, removed: Array) -> Iterator[Array]:
-    """The vectors ``(kept frames, vectors)`` of each segment, written out over the whole run."""
-    for segment in narrow_segments(kept, removed):
-        vectors = -removed @ segment.loadings
-        vectors[segment.rows] += segment.vectors
-        yield vectors
 
 
 def density_of(pieces: Array, size: int) -> Array:
