@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import linalg
 
 from bids_hopf.basics.arrays import Array, Mask
 from bids_hopf.signal.butterworth import Kind, filter_both_ways
@@ -118,9 +119,17 @@ def _interpolate(whitener: Array, steps: Array, unknown: Mask) -> Array:
     """Fill the unknown steps with the values that make the prediction errors least."""
     positions = np.flatnonzero(unknown)
     known = np.where(unknown, 0.0, steps)
-    frames = np.arange(steps.size)
-    coupling = [_apply_precision(whitener, 1.0 * (frames == at))[positions] for at in positions]
-    known[positions] = -np.linalg.solve(coupling, _apply_precision(whitener, known)[positions])
+    # A step is coupled only to those within the model's order. So the system is banded, and
+    # unknowns that are twice as far apart in turn can be probed together.
+    turn = np.arange(positions.size)
+    period, responses = 2 * _MODEL_ORDER + 1, []
+    for first in turn[:period]:
+        probe = np.bincount(positions[first::period], minlength=steps.size)
+        responses.append(np.pad(_apply_precision(whitener, probe)[positions], (0, _MODEL_ORDER)))
+    below = np.arange(min(_MODEL_ORDER + 1, positions.size))[:, None]
+    bands = np.array(responses)[turn % period, turn + below]
+    pull = _apply_precision(whitener, known)[positions]
+    known[positions] = -linalg.solveh_banded(bands, pull, lower=True)
     return known
 
 
