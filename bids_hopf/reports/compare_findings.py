@@ -9,10 +9,10 @@ from bids_hopf.basics.regions import WHOLE_BRAIN
 from bids_hopf.errors import some
 from bids_hopf.measures.measure import Measure
 from bids_hopf.reports.methods.compare import adjusted_for
-from bids_hopf.reports.methods.phrases import counted, listed
+from bids_hopf.reports.methods.phrases import listed
 from bids_hopf.reports.names import direction, first_few, noun_of, scale_phrase, sentence_case
 from bids_hopf.reports.places import Places
-from bids_hopf.reports.wording import Wording
+from bids_hopf.reports.wording import Wording, counted
 from bids_hopf.statistics.results import ALPHA
 from bids_hopf.store.summaries.tests import CompareSummary, FactorSummary
 

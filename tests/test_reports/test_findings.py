@@ -65,14 +65,14 @@ def prose(page):
     return words(between(page, "<main>", "</main>").split('<section id="on-methods"')[0])
 
 
-def rebuilt(paths, folder, tmp_path, **edits):
+def rebuilt(paths, folder, tmp_path, warnings=(), **edits):
     """The report of a copy in which each named table has gone through its function."""
     out = shutil.copytree(paths[1], tmp_path / "copy")
     copy = out / "group" / folder.name
     for name, edit in edits.items():
         write(copy / f"{name}.tsv", edit(read(copy / f"{name}.tsv")))
     stored = json.loads((copy / "summary.json").read_text())
-    (copy / "summary.json").write_text(json.dumps(stored | {"Sizes": {}}))
+    (copy / "summary.json").write_text(json.dumps(stored | {"Sizes": {}, "Warnings": warnings}))
     call = call_of(paths[0], out, "group", "--analysis-name", folder.name, "--reports-only")
     assert run_group_level(call) == 0
     return copy
@@ -132,7 +132,7 @@ def test_a_persons_page_follows_their_rows(normative):
     figures = [base64.b64decode(one) for one in re.findall('base64,([^"]+)', page.read_text())]
     assert len(figures) == 4 and page.stat().st_size < 80_000
     standing, course, *_ = summary(normative / "people" / f"{recovered}.html")
-    assert "not clearly unusual" in standing and "lower than retested controls" in course
+    assert "not clearly unusual" in standing and "lower than what retested controls" in course
 
 
 def test_a_poor_or_unscored_scan_is_said_to_be_so(paths, normative, tmp_path):
@@ -146,6 +146,13 @@ def test_a_poor_or_unscored_scan_is_said_to_be_so(paths, normative, tmp_path):
     assert "head moved more" not in prose(people / "sub-23.html")
     assert "has no score in ses-2" in summary(people / "sub-22.html")[0]
     assert not re.search(r"\bnan\b", prose(people / "sub-22.html"))
+
+
+def test_a_persons_page_quotes_no_caution_that_names_another(paths, normative, tmp_path):
+    copy = rebuilt(paths, normative, tmp_path, ["The scanner differs.", "sub-21 is too old."])
+    own, other = (prose(copy / "people" / f"{name}.html") for name in ("sub-21", "sub-22"))
+    assert "The scanner differs." in own and "The scanner differs." in other
+    assert "sub-21 is too old." in own and "sub-21" not in other and "1 caution" in other
 
 
 def test_one_person_is_placed_among_the_controls_of_a_saved_model(paths, normative):

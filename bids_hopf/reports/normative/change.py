@@ -6,13 +6,12 @@ import pandas as pd
 
 from bids_hopf.basics.regions import WHOLE_BRAIN
 from bids_hopf.reports.drawing import COLOURS, Gallery
-from bids_hopf.reports.methods.phrases import counted
 from bids_hopf.reports.names import tested_label
 from bids_hopf.reports.normative import change_figures
 from bids_hopf.reports.normative.figures import group_colours
 from bids_hopf.reports.normative.stored import StoredStudy
 from bids_hopf.reports.page import Listing, Section, interval
-from bids_hopf.reports.wording import Wording
+from bids_hopf.reports.wording import Wording, counted
 from bids_hopf.statistics.results import ALPHA
 
 _MOST_LISTED = 25
@@ -79,7 +78,7 @@ def _reliability(table: pd.DataFrame) -> Section:
     rows = [
         (
             tested_label(row.measure, row.scale),
-            row.scale.replace("_", " ").capitalize(),
+            "All regions" if row.scale == WHOLE_BRAIN else row.scale.capitalize(),
             interval(row.icc, row.ci_low, row.ci_high),
             row.n,
         )

@@ -17,7 +17,7 @@ from bids_hopf.reports.normative.person_quality import ScanQuality
 from bids_hopf.reports.normative.person_regions import PersonRegions
 from bids_hopf.reports.normative.stored import NO_GROUP, PARTS, StoredStudy
 from bids_hopf.reports.page import Listing, Page, Picture, Section
-from bids_hopf.reports.wording import Wording
+from bids_hopf.reports.wording import Wording, verdict
 from bids_hopf.statistics.results import ALPHA
 
 _MEANING = (
@@ -32,6 +32,7 @@ def write_person_pages(study: StoredStudy, brain: Brain) -> None:
     for row, session in enumerate(study.sessions.to_dict("records")):
         sessions[session["participant_id"]].append({**session, "row": row})
     for participant, own in sessions.items():
+        own.sort(key=lambda session: not study.summary.baseline[session["row"]])  # reference first
         write_person_page(study.results, participant, pages.page(own))
 
 
@@ -121,24 +122,22 @@ class _PersonPages:
     def _course_findings(self, sessions: list[Session]) -> Iterator[str]:
         if len(sessions) < 2:
             return
-        earlier = first_few(
+        others = first_few(
             f"{fixed(one['score'])} in {one['session_id']}"
             + " (unusual)" * (one["p_value"] <= ALPHA)
             for one in sessions[:-1]
         )
-        text, change = f"Earlier, the score was {earlier}. ", self._change(sessions[-1])
+        text, change = f"Besides that, they scored {others}. ", self._change(sessions[-1])
         if not np.isfinite(change.get("p_value", np.nan)):
             yield text + "Whether it truly changed cannot be judged from this study."
             return
-        since, p_value = f"since {change['reference_session']}", Wording(0).p(change["p_value"])
-        if change["p_value"] >= ALPHA:
-            yield text + f"The change {since} is within what retested controls show ({p_value})."
-        else:
-            side = "higher" if change["change_z"] > 0 else "lower"
-            yield (
-                text
-                + f"It is now {side} than retested controls lead one to expect {since} ({p_value})."
-            )
+        reference, p_value = change["reference_session"], Wording(0).p(change["p_value"])
+        words = ("higher than", "lower than", "in line with")
+        yield (
+            f"{text}Given {reference}, the last score is "
+            f"{verdict(change['change_z'], change['p_value'], *words)} what retested controls lead "
+            f"one to expect ({p_value})."
+        )
 
     def _course(self, sessions: list[Session]) -> Section:
         if len(sessions) < 2:

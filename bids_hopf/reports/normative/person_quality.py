@@ -1,17 +1,19 @@
 """How far one person's scans can be trusted, beside the controls'."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from bids_hopf.reports import addresses
-from bids_hopf.reports.methods.phrases import counted
 from bids_hopf.reports.normative.individuals import Session
 from bids_hopf.reports.normative.stored import StoredStudy
 from bids_hopf.reports.page import Link, Listing, Part, Section, Text, shown
 from bids_hopf.reports.run_quality import Row, runs_listing
+from bids_hopf.reports.wording import counted
 from bids_hopf.store.records import read_quality_table
 
+_PERSON = re.compile(r"sub-[\w+-]+")
 _MUCH_MOTION = 0.95  # the share of controls who moved less
 _MUCH_SHORTER = 0.8  # of the controls' median time
 _MANY_MISSING = 0.1  # of the regions that a typical control has
@@ -28,6 +30,7 @@ class ScanQuality:
         # NaN, which no comparison meets, where the study has no controls or no motion estimates.
         self.typical = controls[["kept_time", "mean_fd", "measured"]].astype(float).median()
         self.most_motion = controls.mean_fd.astype(float).quantile(_MUCH_MOTION)
+        self.cautions = {text: set(_PERSON.findall(text)) for text in self.notes.warnings}
         self.runs: dict[str, list[Row]] = {}
         atlas = study.results.summary.header.atlas
         for run in read_quality_table(study.results.output_dir):
@@ -63,10 +66,15 @@ class ScanQuality:
             warnings.append("The model was trained on this person, so their score is too low.")
         if summary.model and name in summary.model.set_aside:
             warnings.append("This control lies so far from the others that no norm includes them.")
-        if count := len(self.notes.warnings):
+        return [*warnings, *self._of_the_study(name)]
+
+    def _of_the_study(self, name: str) -> Iterator[Text]:
+        """The page may be handed on, so it quotes no caution that names someone else."""
+        quoted = [text for text, named in self.cautions.items() if named <= {name}]
+        yield from quoted
+        if count := len(self.cautions) - len(quoted):
             report = Link("group report", addresses.group_report(self.study.results.name))
-            warnings.append(("The ", report, f" has {counted(count, 'caution')} about the study."))
-        return warnings
+            yield ("The ", report, f" has {counted(count, 'caution')} about particular people.")
 
     def section(self, sessions: list[Session]) -> Section:
         name = sessions[0]["participant_id"]

@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Array
 from bids_hopf.reports.brain import Brain
-from bids_hopf.reports.methods.phrases import counted, listed
+from bids_hopf.reports.methods.phrases import listed
 from bids_hopf.reports.names import (
     agreeing,
     direction,
@@ -19,6 +19,7 @@ from bids_hopf.reports.names import (
 from bids_hopf.reports.normative.individuals import Session
 from bids_hopf.reports.normative.stored import StoredStudy
 from bids_hopf.reports.page import Listing, Picture, Section
+from bids_hopf.reports.wording import counted
 
 _SCORED = ("connectivity_z", "a_z", "frequency_z", "autocorrelation_z")
 _EXTREME_Z = 3  # at 2, a healthy person would have dozens of extreme values

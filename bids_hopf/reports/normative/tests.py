@@ -8,7 +8,6 @@ from bids_hopf.basics.arrays import Array
 from bids_hopf.basics.regions import WHOLE_BRAIN
 from bids_hopf.reports.brain import Brain
 from bids_hopf.reports.drawing import Gallery
-from bids_hopf.reports.methods.phrases import counted
 from bids_hopf.reports.names import (
     direction,
     first_few,
@@ -18,53 +17,60 @@ from bids_hopf.reports.names import (
     tested_label,
 )
 from bids_hopf.reports.normative.stored import StoredStudy
-from bids_hopf.reports.page import Listing, Section, interval
-from bids_hopf.reports.wording import Wording, symbol_of
+from bids_hopf.reports.page import Heading, Listing, Part, Section, interval
+from bids_hopf.reports.wording import Wording, counted, symbol_of
 from bids_hopf.statistics.results import ALPHA
 
 _MOST_MAPS, _MOST_REGIONS = 6, 30
 # By the start of an analysis's name in statistics.tsv; the first that fits.
 _QUESTIONS = {
-    "separation": "Against controls",
-    "feature": "Against controls",
-    "circuit_against_rest": "Against controls",
-    "intervention": "Arms, in their change",
-    "parameter_change": "Arms, in their change",
-    "heterogeneity": "Arms, in their change",
-    "change_against_controls": "Change, against controls'",
-    "change": "Change",
-    "association": "Correlation",
+    "separation": "Groups against the controls",
+    "feature": "Groups against the controls",
+    "circuit_against_rest": "Groups against the controls",
+    "intervention": "One arm's change against the other's",
+    "parameter_change": "One arm's change against the other's",
+    "heterogeneity": "One arm's change against the other's",
+    "change_against_controls": "Change against the controls' change",
+    "change": "Change between sessions",
+    "association": "Rank correlations",
     "overfitting": "Overfitting",
 }
 _SHOWN_ELSEWHERE = ("false_positive_rate", "enrichment")
 
 
 def all_tests(study: StoredStudy) -> Section:
-    tests, cell = study.tests, study.wording.cell
+    tests = study.tests
     tests = tests[~tests.analysis.isin(_SHOWN_ELSEWHERE) & tests.effect_size.notna()]
+    parts: list[Part] = []
+    if study.scored and len(tests):
+        parts.append(
+            "The overall score is judged by its own p. FDR corrects each other row among those of "
+            "its kind, such as a group's sets of regions."
+        )
+    for question, rows in tests.groupby(tests.analysis.map(_question), sort=False):
+        parts += [Heading(str(question)), _test_listing(study, rows)]
+        if question == _QUESTIONS["overfitting"]:
+            parts.append(
+                "Some is expected: a model does better on the controls that it learned from, "
+                "which is why each is scored by a model that did not."
+            )
+    return Section("All tests", *parts, *_robustness(study))
+
+
+def _test_listing(study: StoredStudy, tests: pd.DataFrame) -> Listing:
     rows = [
         (
-            f"{_question(row.analysis)} ({symbol_of(row.effect_type)})",
             row.contrast,
             tested_label(row.measure, row.scale),
             "All" if row.scale == WHOLE_BRAIN else study.scale_label(row.scale),
             interval(row.effect_size, row.ci_low, row.ci_high),
-            cell(row.p_value),
-            cell(row.p_fdr, row.p_value),
+            study.wording.cell(row.p_value),
+            study.wording.cell(row.p_fdr, row.p_value),
         )
         for row in tests.itertuples()
     ]
-    header = ["Test", "Of", "Measure", "Regions", "Effect [95%]", "p", "p (FDR)"]
-    about = (
-        "The overall score is judged by its own p. FDR corrects each other row among those of its "
-        "kind, such as a group's sets of regions."
-    )
-    if (tests.analysis == "overfitting").any():
-        about += (
-            " Some overfitting is expected: a model does better on the controls that it learned "
-            "from, which is why each is scored by a model that did not."
-        )
-    return Section("All tests", about if rows else None, Listing(header, rows), *_robustness(study))
+    effect = f"{symbol_of(tests.effect_type.iloc[0])} [95%]"
+    return Listing(["Of", "Measure", "Regions", effect, "p", "p (FDR)"], rows)
 
 
 def _question(analysis: str) -> str:
