@@ -87,7 +87,8 @@ def test_the_gradient_is_exact_where_modes_coincide():
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
-def test_the_information_is_near_its_definition():
+@pytest.mark.parametrize("scale", [1, 0.05], ids=["usual", "peaks narrower than a bin"])
+def test_the_information_is_near_its_definition(scale):
     problem = problem_of(censored=0)
     observations, (a, angular, gain) = problem.observations, np.arange(3 * SIZE).reshape(3, -1)
 
@@ -98,7 +99,8 @@ def test_the_information_is_near_its_definition():
     def spectra(values):
         return np.array([*at(values).signal_spectra()]) + values[-1] * np.eye(SIZE - 1)
 
-    values = np.r_[random_system(0).a, random_system(0).angular, np.zeros(SIZE), 0.3, 0.1, 0.1]
+    system = random_system(0)
+    values = np.r_[scale * system.a, system.angular, np.zeros(SIZE), scale * 0.3, 0.1, 0.1]
     relative = np.linalg.solve(spectra(values), central_differences(spectra, values))
     exact = np.einsum("b,pbjk,qbkj->pq", observations.counts / 2, relative, relative).real
     slopes = central_differences(lambda moved: np.log(at(moved).power), values)

@@ -34,15 +34,20 @@ def exact_scan(seed, size, frames=260):
     return series + 0.3 * series.std(axis=0) * rng.standard_normal(series.shape), a
 
 
-@pytest.mark.parametrize("band", [None, PassBand(0.01, 0.1, 2)], ids=["unfiltered", "low-passed"])
-def test_g_and_a_are_centred_and_covered(band):
+@pytest.mark.parametrize(
+    ("band", "censored"),
+    [(None, 0), (None, 0.15), (PassBand(0.01, 0.1, 2), 0)],
+    ids=["unfiltered", "censored", "low-passed"],
+)
+def test_g_and_a_are_centred_and_covered(band, censored):
     found = []
     for seed in range(8):
         series, a = exact_scan(seed, size=40)
         if band:
             sections = signal.butter(2, (0.01, 0.1), "bandpass", fs=1 / TR_S, output="sos")
             series = signal.sosfiltfilt(sections, series, axis=0)
-        fit = fit_network(series, TR_S, ring(40), input_band=band)
+        kept = np.random.default_rng(seed).random(len(series)) >= censored
+        fit = fit_network(series, TR_S, ring(40), kept, input_band=band)
         low, high = fit.coupling_interval
         a_covered = np.mean((fit.a_low < a) & (a < fit.a_high))
         found.append([fit.coupling, np.mean(fit.a - a), low < COUPLING < high, a_covered])

@@ -2,8 +2,9 @@
 
 The signals' cross-spectrum is the sum of two sides, from z at ``+f`` and at ``-f``. A change ``dA``
 moves a side ``S`` by ``H dA S`` plus its conjugate transpose, where ``H`` is the system's transfer
-function; we take ``H`` and ``S`` as their means over a bin. So each regional parameter moves the
-spectrum by ``u v^H + v u^H``, and all pairs of regions follow from a few matrix products.
+function; we take ``S`` as its mean over a bin, and each mode's ``H`` as its mean weighted by that
+mode's power. So each regional parameter moves the spectrum by ``u v^H + v u^H``, and all pairs of
+regions follow from a few matrix products.
 """
 
 from dataclasses import replace
@@ -34,14 +35,14 @@ def information(likelihood: Likelihood, pattern: Array) -> Array:
     by_coupling = -laplacian(pattern).astype(_SINGLE)
     shared_right = likelihood.left.conj() @ likelihood.system.modes.shared_covariance.T
     sums = _Sums(*own.shape)
-    for bin, response, signal, shared in zip(
+    for bin, response, slope, signal, shared in zip(
         bins,
-        likelihood.responses[0],
+        *likelihood.responses,
         likelihood.signal_spectra(),
         likelihood.signal_spectra(shared_right),
         strict=True,
     ):
-        transfers, sides = _sides(likelihood, response, bin.white_power)
+        transfers, sides = _sides(likelihood, response, slope)
         half = sum(h @ by_coupling @ s.conj().T for h, s in zip(transfers, sides, strict=True))
         changes = [half + np.conj(half).T, shared, bin.white_power * np.eye(len(own))]
         sums.add(
@@ -100,19 +101,20 @@ class _Sums:
 
 
 def _sides(
-    likelihood: Likelihood, response: Array, white_power: float
+    likelihood: Likelihood, response: Array, slope: Array
 ) -> tuple[list[Array], list[Array]]:
     """``H`` and ``S`` of both sides of a bin, each ``(seen, regions)`` and times the gains."""
-    system, tr_s = likelihood.system, likelihood.observations.tr_s
+    system = likelihood.system
     left, inverse = likelihood.left.astype(_SINGLE), system.modes.inverse.astype(_SINGLE)
     back = system.modes.vectors.conj().T.astype(_SINGLE)
-    # A sum over frames stands for an integral over time. This is their difference for one mode.
     damping = -system.modes.rates.real
-    between_frames = (1 / damping - tr_s / np.tanh(damping * tr_s)) / 2
     transfers, sides = [], []
     for sign in (1, -1):
         summed = response[0] + sign * 1j * response[1]
-        transfer = left * (summed * tr_s / white_power + between_frames).astype(_SINGLE) @ inverse
+        # A mode's power is ``summed.real / damping``. This is exact for a mode alone, even if its
+        # peak is narrower than the bin.
+        by_mode = ((slope[0] + sign * 1j * slope[1]) / summed.real + 1 / damping) / 2
+        transfer = left * by_mode.astype(_SINGLE) @ inverse
         power = np.add.outer(summed, summed.conj()) / 2 * system.mode_covariance
         side = left @ power.astype(_SINGLE) @ back
         transfers.append(transfer if sign > 0 else transfer.conj())
