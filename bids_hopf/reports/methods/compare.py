@@ -60,6 +60,11 @@ def describe(stored: Summary) -> Iterator[str]:
     yield from describe_engine(terms, summary.permutations, between, sites=summary.sites > 1)
     if terms and within:
         yield "A covariate that varied within participants entered by its own difference."
+    if joint := [name for name in summary.measures if MEASURES[name].joint]:
+        yield (
+            f"Where missing regions went with the effect, the tests of {measures_in_words(joint)} "
+            "were adjusted for them."
+        )
     yield f"Effect sizes are {_EFFECTS[summary.effect_type]}."
     yield from _corrections(summary)
 

@@ -73,6 +73,8 @@ def _group_tests(summary: NormativeSummary, tests: TestsSummary) -> Iterator[str
         "Differences are given as Cohen's d, over the residual SD. The false discovery rate was "
         "controlled across the sets of regions in each kind of test (Benjamini and Hochberg 1995)."
     )
+    if "separation" in tests.analyses:
+        yield "Where missing regions went with the group, its tests were adjusted for them."
     if tests.regional:
         yield f"Over the regions of each measure, {corrections(summary.permutations)}"
 
