@@ -23,6 +23,9 @@ COLUMN_NAMES = (
 )
 
 
+TWIN = {"run": "sub-22_task-a", "reason": "sub-21_task-a and sub-22_task-a hold the same data."}
+
+
 def is_ill(row, session):
     return row.group == "patient" and (session == "1" or row.arm == "none")
 
@@ -72,7 +75,9 @@ def rebuilt(paths, folder, tmp_path, warnings=(), **edits):
     for name, edit in edits.items():
         write(copy / f"{name}.tsv", edit(read(copy / f"{name}.tsv")))
     stored = json.loads((copy / "summary.json").read_text())
-    (copy / "summary.json").write_text(json.dumps(stored | {"Sizes": {}, "Warnings": warnings}))
+    (copy / "summary.json").write_text(
+        json.dumps(stored | {"Sizes": {}, "Warnings": warnings, "LeftOut": [TWIN]})
+    )
     call = call_of(paths[0], out, "group", "--analysis-name", folder.name, "--reports-only")
     assert run_group_level(call) == 0
     return copy
@@ -153,6 +158,7 @@ def test_a_persons_page_quotes_no_caution_that_names_another(paths, normative, t
     own, other = (prose(copy / "people" / f"{name}.html") for name in ("sub-21", "sub-22"))
     assert "The scanner differs." in own and "The scanner differs." in other
     assert "sub-21 is too old." in own and "sub-21" not in other and "1 caution" in other
+    assert "another person's run and sub-22_task-a hold the same data" in other
 
 
 def test_one_person_is_placed_among_the_controls_of_a_saved_model(paths, normative):

@@ -105,6 +105,15 @@ class ScanQuality:
                 runs_listing(runs),
             ]
         left_out = [
-            (one.run, one.reason) for one in self.notes.left_out if one.run.startswith(f"{name}_")
+            (one.run, _without_others(one.reason, name))
+            for one in self.notes.left_out
+            if one.run.startswith(f"{name}_")
         ]
         return Section("Scan quality", *parts, Listing(["Run left out", "Why"], left_out))
+
+
+def _without_others(text: str, name: str) -> str:
+    """The reason for leaving out a duplicate names its twin."""
+    return _PERSON.sub(
+        lambda run: run[0] if run[0].split("_")[0] == name else "another person's run", text
+    )
