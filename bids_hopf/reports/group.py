@@ -19,7 +19,7 @@ Builder = Callable[
 
 def write_group_report(results: FinishedResults, title: str, build: Builder) -> None:
     """``build`` gives the analysis's own findings and sections, and may `write_person_page`."""
-    with site.adding_pages(results.output_dir), results.adding(), drawing.style():
+    with site.adding_pages(results.output_dir), results.adding():
         header, notes = results.summary.header, results.summary.notes
         brain = Brain(read_atlas(results.output_dir, header.atlas))
         gallery = drawing.Gallery(lambda name: results.claim(f"figures/{name}"))

@@ -1,4 +1,4 @@
-"""SVG written directly, for the figures that are drawn too often to afford matplotlib.
+"""SVG written directly, since loading and drawing with matplotlib would double a report's time.
 
 A unit is half a point, so that whole numbers are precise enough. y grows downwards.
 """
@@ -12,7 +12,7 @@ import numpy as np
 from bids_hopf.basics.arrays import Array
 from bids_hopf.reports.characters import visible
 
-WIDTH = 1368  # 9.5 inches, as the other figures have
+WIDTH = 1368  # 9.5 inches
 FONT_SIZE = 17
 LETTER_WIDTH = 0.6 * FONT_SIZE  # on average, with some to spare
 INK = "#1d2329"
