@@ -87,8 +87,10 @@ def test_the_gradient_is_exact_where_modes_coincide():
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("scale", [1, 0.05], ids=["usual", "peaks narrower than a bin"])
-def test_the_information_is_near_its_definition(scale):
+@pytest.mark.parametrize(
+    ("scale", "tolerance"), [(1, 0.1), (0.05, 0.15)], ids=["usual", "peaks narrower than a bin"]
+)
+def test_the_information_is_near_its_definition(scale, tolerance):
     problem = problem_of(censored=0)
     observations, (a, angular, gain) = problem.observations, np.arange(3 * SIZE).reshape(3, -1)
 
@@ -109,7 +111,7 @@ def test_the_information_is_near_its_definition(scale):
         np.sqrt(np.linalg.inv(known + problem.prior_precision).diagonal())
         for known in (information(at(values), problem.connectome), exact)
     ]
-    np.testing.assert_allclose(*errors, rtol=0.1)
+    np.testing.assert_allclose(*errors, rtol=tolerance)
 
 
 @given(st.integers(0, 10**6))

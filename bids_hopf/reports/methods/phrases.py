@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from bids_hopf.measures.registry import MEASURES
-from bids_hopf.reports.wording import counted as counted
 
 _COVARIATES = {
     "mean_fd": "mean framewise displacement",
