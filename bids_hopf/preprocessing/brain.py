@@ -10,7 +10,7 @@ from bids_hopf.preprocessing.itk import from_itk, to_itk
 
 _BRIGHT_QUANTILE = 0.98  # above it lie eyes, fluid and stray voxels
 _HEAD_LEVEL = 0.15  # of that brightness; low, since the coil may leave the centre this dark
-_BRAIN_LEVEL = 0.5  # of the brain's median, which is where a blurred edge lies
+BRAIN_LEVEL = 0.5  # of the brain's median, which is where a blurred edge lies
 _BRIDGE_MM = 7.0  # what joins the brain to scalp and eyes is thinner than twice this
 _CLEFT_MM = 6.0  # dark veins and fissures are narrower than twice this
 _BIAS_VOXEL_MM = 7.0
@@ -19,20 +19,21 @@ _N4_ITERATIONS = [10, 20, 10]  # per level; the last has knots a quarter of the 
 
 
 def head_mask(image: Volume) -> Mask:
-    """A rough mask that needs no bias correction."""
+    """A rough mask that needs no bias correction, and may take in the scalp."""
     values = image.values
     bright = np.quantile(values[values >= values.mean()], _BRIGHT_QUANTILE)
-    return _solid(values > _HEAD_LEVEL * bright, image.zooms_mm)
+    return _solid(ndimage.binary_fill_holes(values > _HEAD_LEVEL * bright), image.zooms_mm)
 
 
-def brain_mask(corrected: Volume, rough: Mask) -> Mask:
-    level = _BRAIN_LEVEL * np.median(corrected.values[rough])
+def brain_mask(corrected: Volume, inside: Mask) -> Mask:
+    """``inside`` is a part of the brain."""
+    level = BRAIN_LEVEL * np.median(corrected.values[inside])
     return _solid(corrected.values > level, corrected.zooms_mm)
 
 
 def _solid(bright: Mask, zooms_mm: Array) -> Mask:
     """The largest body, cut loose from thin attachments and with its gaps closed."""
-    core = largest_part(depth_mm(ndimage.binary_fill_holes(bright), zooms_mm) > _BRIDGE_MM)
+    core = largest_part(depth_mm(bright, zooms_mm) > _BRIDGE_MM)
     if not core.any():
         return core
     # A little further than it shrank, to get the gyri back.

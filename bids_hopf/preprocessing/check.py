@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bids_hopf.preprocessing.geometry import Volume, depth_mm
+from bids_hopf.preprocessing.geometry import Volume, depth_mm, moved
 from bids_hopf.preprocessing.pose import Poses
 from bids_hopf.preprocessing.registration import Warp, shading
 from bids_hopf.preprocessing.template import load_template
@@ -39,6 +39,14 @@ class Check:
 
     def problem(self) -> str | None:
         """Why the run must not be parcellated, if it must not."""
+        if (problem := self.problem_before_warp()) or self.mask_dice >= MIN_MASK_DICE:
+            return problem
+        return (
+            "The registration failed: the brain overlaps the template's with a Dice of "
+            f"{self.mask_dice:.2f}, and {MIN_MASK_DICE:g} is needed. {_REMEDY}"
+        )
+
+    def problem_before_warp(self) -> str | None:
         smallest, largest = BRAIN_VOLUME_RANGE_ML
         if self.misfit_ratio > 1 / CLEARLY_BETTER:
             return (
@@ -67,26 +75,27 @@ class Check:
                 "The registration failed: the image fits the template about as well when it is "
                 f"turned over, so it may not be a brain. {_REMEDY}"
             )
-        if not self.mask_dice >= MIN_MASK_DICE:
-            return (
-                f"The registration failed: the brain overlaps the template's with a Dice of "
-                f"{self.mask_dice:.2f}, and {MIN_MASK_DICE:g} is needed. {_REMEDY}"
-            )
         return None
 
 
-def check_registration(brain: Volume, poses: Poses, warp: Warp) -> Check:
+def check_affine(brain: Volume, poses: Poses, affine: Warp) -> Check:
     """``brain`` is about 1 in the brain, and 0 outside."""
-    template, affine = load_template().brain, Warp(warp.affine)
-    ours, theirs = brain.values.ravel() > 0, template.at(warp.to_template(brain.points())) > 0.5
+    template = load_template().brain
     whole = template.points()[:, template.values.ravel() > 0.5]
     return Check(
-        mask_dice=float(2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum())),
+        mask_dice=mask_dice(brain, affine),
         anatomy_correlation=_anatomy_correlation(brain, affine),
-        brain_volume_ml=float(whole.shape[1] * template.voxel_ml / np.linalg.det(warp.affine)),
-        share_in_view=float(brain.sees(affine.to_scan(whole)).mean()),
+        brain_volume_ml=float(whole.shape[1] * template.voxel_ml / np.linalg.det(affine.affine)),
+        share_in_view=float(brain.sees(moved(np.linalg.inv(affine.affine), whole)).mean()),
         misfit_ratio=poses.upright.misfit / poses.turned.misfit,
     )
+
+
+def mask_dice(brain: Volume, warp: Warp) -> float:
+    """Within the field of view."""
+    ours = brain.values.ravel() > 0
+    theirs = load_template().brain.at(warp.to_template(brain.points())) > 0.5
+    return float(2 * np.sum(ours & theirs) / (ours.sum() + theirs.sum()))
 
 
 def _anatomy_correlation(brain: Volume, warp: Warp) -> float:

@@ -53,7 +53,11 @@ class Volume:
 
     def at_resolution(self, voxel_mm: float) -> "Volume":
         """Smoothed until it is as sharp as voxels of this size are."""
-        return self.smoothed(np.sqrt(np.maximum(voxel_mm**2 - self.zooms_mm**2, 0)))
+        return self.smoothed(self.blur_to(voxel_mm))
+
+    def blur_to(self, voxel_mm: float) -> Array:
+        """The FWHM in mm, along each axis, that `at_resolution` smooths by."""
+        return np.sqrt(np.maximum(voxel_mm**2 - self.zooms_mm**2, 0))
 
     def regridded(self, voxel_mm: float) -> "Volume":
         """The same field of view, in cubic voxels."""

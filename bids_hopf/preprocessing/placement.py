@@ -1,19 +1,22 @@
 """A reference image to the template, from its bias field to the check of the result."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bids_hopf.basics.arrays import Mask
 from bids_hopf.errors import RunExcluded
 from bids_hopf.preprocessing.brain import bias_field, brain_mask, head_mask
-from bids_hopf.preprocessing.check import Check, check_registration
-from bids_hopf.preprocessing.geometry import Volume
+from bids_hopf.preprocessing.check import Check, check_affine, mask_dice
+from bids_hopf.preprocessing.geometry import Volume, depth_mm
 from bids_hopf.preprocessing.pose import find_poses
 from bids_hopf.preprocessing.registration import Warp, fit_affine, fit_warp
 
 _WORKING_VOXEL_MM = 3.0
-_SMALLEST_HEAD_ML = 50.0
+# The bias field and the mask are found in turn. A field fitted to the scalp or to the brain's
+# blurred edge would brighten them into the mask, so each round leaves out a rim this deep.
+_RIMS_MM = (18.0, 7.0)
+_SMALLEST_HEAD_ML = 30.0
 _LEAST_BACKGROUND = 0.05  # of the field of view
 
 
@@ -28,23 +31,26 @@ class Placement:
 def place(reference: Volume) -> Placement:
     """Raises `RunExcluded` if the image holds nothing to register."""
     working = reference.regridded(_WORKING_VOXEL_MM)
-    mask = _require_head(head_mask(working), working)
-    # Twice: the first correction brings dark parts of the brain into the mask.
-    for _ in range(2):
-        bias = bias_field(working, mask)
+    mask = head_mask(working)
+    for rim_mm in _RIMS_MM:
+        inside = _require_head(depth_mm(mask, working.zooms_mm) > rim_mm, working)
+        bias = bias_field(working, inside)
         even = _unbiased(working, bias)
-        mask = _require_head(brain_mask(even, mask), working)
+        mask = _require_head(brain_mask(even, inside), working)
     brain = even.holding(even.values * mask / np.median(even.values[mask]))
 
     poses = find_poses(brain)
-    affine = fit_affine(brain, poses.upright.to_template)
-    warp = fit_warp(brain, affine, reference.zooms_mm.mean())
+    warp = fit_affine(brain, poses.upright.to_template)
+    check = check_affine(brain, poses, warp)
+    if not check.problem_before_warp():  # a warp would only hide it in the report
+        warp = fit_warp(brain, warp, reference.zooms_mm.mean())
+        check = replace(check, mask_dice=mask_dice(brain, warp))
     on_grid = working.holding(mask).at(reference.points(), "nearest") > 0.5
     return Placement(
         corrected=_unbiased(reference, bias),
         mask=on_grid.reshape(reference.values.shape),
         warp=warp,
-        check=check_registration(brain, poses, warp),
+        check=check,
     )
 
 

@@ -7,6 +7,7 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.preprocessing.brain import BRAIN_LEVEL
 from bids_hopf.preprocessing.geometry import Volume, about, affine_of, grown, moved
 from bids_hopf.preprocessing.itk import field_to_itk, from_itk, to_itk, world_from_itk
 from bids_hopf.preprocessing.template import EPI_CONTRAST, TISSUES, load_template
@@ -14,15 +15,32 @@ from bids_hopf.settings.limits import HUMAN
 
 _AFFINE_VOXEL_MM, _AFFINE_ITERATIONS = 6.0, 60
 _FIRST_STEP_MM, _LAST_STEP_MM = 1.0, 0.05
-_LEVELS = ((6.0, 60), (4.0, 40), (3.0, 20))  # voxel size in mm, and iterations
-_FIELD_SD_MM = 3.0  # the smoothing of the displacements after each iteration
-_UPDATE_SD_MM = 0
 _MARGIN_MM = 15.0  # around the brain, for the template to move in
-_SHADING_FWHM_MM = 30.0  # differences in brightness that are smoother are not anatomy
+_SHADING_FWHM_MM = 20.0  # differences in brightness that are smoother are not anatomy
 _TISSUE_LEVEL, _NO_EVIDENCE = 0.7, 1e-3  # of the brain's brightness
 _PRIOR_VOXELS = 10  # the weight of the usual contrast, for a tissue of which little is in view
+_BLUR_PER_VOXEL = 1.4  # acquisition and interpolation leave an image less sharp than its voxels
+_SAME_BRIGHTNESS = 0.02  # demons would chase a smaller difference far through even tissue
 _HOLLOW_DEPTH_MM = 9.0
 _INVERSION_STEPS = 16
+
+
+@dataclass(frozen=True)
+class _Level:
+    voxel_mm: float
+    iterations: int
+    update_sd_mm: float  # the smoothing of each iteration's step
+    field_sd_mm: float  # and of the displacements after it
+
+
+# Smoothing the steps alone lets a broad deformation be recovered in full. Smoothing the field
+# shrinks it, and comes last, to keep the fine detail from folding.
+_LEVELS = (
+    _Level(voxel_mm=6.0, iterations=50, update_sd_mm=18.0, field_sd_mm=0.0),
+    _Level(voxel_mm=4.0, iterations=30, update_sd_mm=12.0, field_sd_mm=0.0),
+    _Level(voxel_mm=3.0, iterations=25, update_sd_mm=6.0, field_sd_mm=1.5),
+    _Level(voxel_mm=3.0, iterations=12, update_sd_mm=0.0, field_sd_mm=2.5),
+)
 
 
 @dataclass(frozen=True)
@@ -87,31 +105,35 @@ def fit_warp(brain: Volume, warp: Warp, resolution_mm: float) -> Warp:
     ``resolution_mm`` is the size of the voxels that ``brain`` was made from.
     """
     lacking = _lacking_signal(brain, warp)
-    for voxel_mm, iterations in _LEVELS:
+    resolution_mm *= _BLUR_PER_VOXEL
+    for level in _LEVELS:
+        voxel_mm = level.voxel_mm
         grid = _grid_around(brain, voxel_mm)
         points = grid.points()
         landed = warp.to_template(points)
         known = brain.sees(points) & (lacking.at(points) < 0.5)
         scan = brain.at_resolution(voxel_mm).at(points, "nearest")
-        template = _as_in_scan(scan[known], landed[:, known], max(voxel_mm, resolution_mm))
+        template = _as_in_scan(scan[known], landed[:, known], resolution_mm)
+        template = template.smoothed(brain.blur_to(voxel_mm).mean())
         expected = template.at(landed)
         scan /= shading(grid, scan, expected, known & (np.minimum(scan, expected) > _TISSUE_LEVEL))
         # What the scan does not show agrees with the template, and so pulls on nothing.
         fixed = grid.holding(np.where(known, scan, expected))
         moving = grid.holding(template.at(moved(warp.affine, points)))
-        warp = Warp(warp.affine, _demons(fixed, moving, warp.shifts_mm(points), iterations))
+        warp = Warp(warp.affine, _demons(fixed, moving, warp.shifts_mm(points), level))
     return warp
 
 
-def _demons(fixed: Volume, moving: Volume, start: Array, iterations: int) -> tuple[Volume, ...]:
+def _demons(fixed: Volume, moving: Volume, start: Array, level: _Level) -> tuple[Volume, ...]:
     demons = sitk.DiffeomorphicDemonsRegistrationFilter()
-    demons.SetNumberOfIterations(iterations)
+    demons.SetNumberOfIterations(level.iterations)
     demons.SetMaximumRMSError(0)
+    demons.SetIntensityDifferenceThreshold(_SAME_BRIGHTNESS)
     demons.SetUseFirstOrderExp(True)
-    demons.SetStandardDeviations((_FIELD_SD_MM / fixed.zooms_mm).tolist())
-    if _UPDATE_SD_MM:
-        demons.SmoothUpdateFieldOn()
-        demons.SetUpdateFieldStandardDeviations((_UPDATE_SD_MM / fixed.zooms_mm).tolist())
+    demons.SetSmoothDisplacementField(level.field_sd_mm > 0)
+    demons.SetStandardDeviations(level.field_sd_mm / level.voxel_mm)
+    demons.SetSmoothUpdateField(level.update_sd_mm > 0)
+    demons.SetUpdateFieldStandardDeviations(level.update_sd_mm / level.voxel_mm)
     axes = world_from_itk(fixed)[:3, :3]
     along_axes = np.linalg.solve(axes, start).reshape(3, *fixed.values.shape)
     field = demons.Execute(to_itk(fixed), to_itk(moving), field_to_itk(along_axes, fixed))
@@ -142,13 +164,15 @@ def _grid_around(brain: Volume, voxel_mm: float) -> Volume:
 def _as_in_scan(values: Array, landed: Array, resolution_mm: float) -> Volume:
     """The template, with each tissue as bright as it is in these values of the scan."""
     template = load_template()
-    inner = (template.depth_mm.at(landed) > resolution_mm) & (values > 0.5)
+    inner = (template.depth_mm.at(landed) > resolution_mm) & (values > BRAIN_LEVEL)
     shares = template.shares(landed[:, inner], resolution_mm)
     prior = _PRIOR_VOXELS * np.eye(len(TISSUES))
     contrast = np.linalg.solve(
         shares.T @ shares + prior, shares.T @ values[inner] + prior @ EPI_CONTRAST
     )
-    return template.image(contrast).at_resolution(resolution_mm)
+    image = template.image(contrast).at_resolution(resolution_mm)
+    # Cut off where the scan's mask is, or its soft edge would pull the surface outwards.
+    return image.holding(image.values * (image.values > BRAIN_LEVEL))
 
 
 def shading(grid: Volume, scan: Array, expected: Array, compared: Mask) -> Array:

@@ -113,7 +113,7 @@ def _require_human_view(path: Path) -> None:
         raise InputError(
             f"{path} spans {size} mm, which is not the size of an adult's or a child's head. "
             "Correct its voxel size if that is wrong. Preprocess mice with `rabies preprocess`, "
-            "and give its output as INPUT."
+            "and give its output as INPUT. For preprocessed scans, give --input-type aligned."
         )
     if zooms_mm.max() > _MAX_VOXEL_MM or view_mm.min() < _MIN_SLAB_MM:
         raise InputError(

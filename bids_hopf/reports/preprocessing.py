@@ -86,7 +86,7 @@ def _outlines_figure(views: Mapping[str, Array]) -> bytes:
         for shares, colour in zip(layers[1:], _OUTLINES, strict=True):
             lines = cast(list[Array], contour_generator(z=shares / 255).lines(0.5))
             x, y = np.vstack([np.vstack([line, [np.nan] * 2]) for line in lines]).T
-            parts.append(panel.line(x, y, colour, stroke_width=1.2))
+            parts.append(panel.line(x, y, colour, stroke_width=1.8))
         top = panel.bottom
     return svg.document(parts, top)
 

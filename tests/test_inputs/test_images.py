@@ -149,8 +149,8 @@ def test_aligned_input_is_read_only_when_declared(study):
         file.rename(
             str(file).replace(f"_space-{MNI}_desc-preproc", "")
         ) if "bold" in file.name else file.unlink()
-    with pytest.raises(InputError, match="--input-type aligned"):
-        study.process()
+    (taken_for_raw,) = study.process()
+    assert taken_for_raw.status == "failed" and "--input-type aligned" in taken_for_raw.reason
     np.testing.assert_allclose(
         study.series("--input-type", "aligned"), residuals(some_series()), atol=1e-3
     )

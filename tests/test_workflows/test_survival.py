@@ -26,6 +26,7 @@ from studies import (
     write,
 )
 
+from bids_hopf.basics.files import exclusive
 from bids_hopf.processing import pipeline
 
 
@@ -107,13 +108,14 @@ def test_eight_jobs_on_one_output_equal_a_clean_run(clean, tmp_path):
 def test_an_interrupt_or_a_killed_worker_gives_a_message_and_damages_nothing(
     clean, tmp_path, target
 ):
-    job = start(clean, tmp_path)
-    wait_for(job, "Writing reports")
-    while not (workers := psutil.Process(job.pid).children()):
-        time.sleep(0.01)
-    time.sleep(0.2)
-    job.send_signal(signal.SIGINT) if target == "ctrl-c" else workers[0].kill()
-    said = job.communicate(timeout=60)[1]
+    with exclusive(tmp_path, "sub-01.html"):  # so that the reports cannot finish first
+        job = start(clean, tmp_path)
+        wait_for(job, "Writing reports")
+        while not (workers := psutil.Process(job.pid).children()):
+            time.sleep(0.01)
+        time.sleep(0.2)
+        job.send_signal(signal.SIGINT) if target == "ctrl-c" else workers[0].kill()
+        said = job.communicate(timeout=60)[1]
     assert "Traceback" not in said
     assert (job.returncode, True) == (
         (130, "Interrupted" in said) if target == "ctrl-c" else (1, "worker was killed" in said)

@@ -24,7 +24,7 @@ from bids_hopf.store.preprocessed import Preprocessed
 _INVERSE_VOXEL_MM = 4.0  # the warp is smoother than this
 # The slices that the report shows, by the template's axis that they cut, in mm along it.
 _CUTS_MM = {"sagittal": (-36, -8, 24), "coronal": (-50, -12, 20), "axial": (-16, 2, 18, 38, 56)}
-_WHITE_QUANTILE = 0.998
+_WHITE_QUANTILE, _GAMMA = 0.998, 2  # an EPI is flat, and its tissues part only when it is darkened
 
 
 def run(request: Request, acquisition: Acquisition, record: Preprocessed) -> list[Path]:
@@ -89,7 +89,8 @@ def _outlines(placed: Placement) -> dict[str, Array]:
         cuts = np.rint((cuts_mm - grid.affine[axis, 3]) / grid.zooms_mm[axis]).astype(int)
         on_cuts = points.take(cuts, axis + 1)
         in_scan = placed.warp.to_scan(on_cuts.reshape(3, -1))
-        grey = (scan.sees(in_scan) * scan.at(in_scan, "nearest") / white).reshape(on_cuts.shape[1:])
+        brightness = scan.sees(in_scan) * scan.at(in_scan, "nearest") / white
+        grey = brightness.reshape(on_cuts.shape[1:]) ** _GAMMA
         layers = np.moveaxis(np.array([grey, *(m.take(cuts, axis) for m in maps)]), axis + 1, 1)
         views[view] = np.rint(255 * np.clip(layers, 0, 1)).astype(np.uint8)
     return views
