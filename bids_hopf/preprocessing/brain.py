@@ -5,9 +5,10 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.preprocessing.geometry import Volume, depth_mm, grown, largest_part
+from bids_hopf.preprocessing.geometry import Volume, affine_of, depth_mm, grown, largest_part
 from bids_hopf.preprocessing.itk import from_itk, to_itk
 
+_CUT_AREA = 0.25  # of the largest cross-section; the top of a whole head has less
 _BRIGHT_QUANTILE = 0.98  # above it lie eyes, fluid and stray voxels
 _HEAD_LEVEL = 0.15  # of that brightness; low, since the coil may leave the centre this dark
 BRAIN_LEVEL = 0.5  # of the brain's median, which is where a blurred edge lies
@@ -16,6 +17,19 @@ _CLEFT_MM = 6.0  # dark veins and fissures are narrower than twice this
 _BIAS_VOXEL_MM = 7.0
 _TREND_DEGREE, _TREND_STEPS, _SMALL_LOG_ERROR = 3, 5, 0.05
 _N4_ITERATIONS = [10, 20, 10]  # per level; the last has knots a quarter of the view apart
+
+
+def acquired_part(image: Volume) -> Volume:
+    """Without the empty slices that pad a field of view which cuts through the head."""
+    bright, first, last = image.values > image.values.mean(), [], []
+    for axis, size in enumerate(image.values.shape):
+        others = tuple({0, 1, 2} - {axis})
+        filled, areas = np.flatnonzero(image.values.any(axis=others)), bright.sum(axis=others)
+        cut = areas > _CUT_AREA * areas.max()
+        first.append(filled[0] if cut.any() and cut[filled[0]] else 0)
+        last.append(filled[-1] + 1 if cut.any() and cut[filled[-1]] else size)
+    values = image.values[tuple(map(slice, first, last))]
+    return Volume(values, image.affine @ affine_of(np.eye(3), np.array(first)))
 
 
 def head_mask(image: Volume) -> Mask:

@@ -197,14 +197,16 @@ def in_voxels(affines: Array, grid: Volume) -> Array:
 
 
 def mean_image(scan: Scan, motion: Motion) -> Volume:
-    """The mean of some sound frames, realigned."""
+    """The mean of some sound frames, realigned. It is 0 wherever they all are."""
     chosen, mappings = motion.spread_frames(), in_voxels(motion.affines, scan.grid)
     voxels = np.indices(scan.grid.values.shape).reshape(3, -1).astype(float)
     total = np.zeros(voxels.shape[1], np.float32)
+    acquired = np.zeros(total.size, bool)
     for number, frame in enumerate(scan.frames()):
         if number in chosen:
+            acquired |= frame.ravel() != 0
             total += realigned(frame, moved(mappings[number], voxels))
-    return scan.grid.holding(total / chosen.size)
+    return scan.grid.holding(acquired * total / chosen.size)
 
 
 def parameters_of(affines: Array, reference: Volume) -> Array:

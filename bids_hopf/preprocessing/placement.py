@@ -6,7 +6,7 @@ import numpy as np
 
 from bids_hopf.basics.arrays import Mask
 from bids_hopf.errors import RunExcluded
-from bids_hopf.preprocessing.brain import bias_field, brain_mask, head_mask
+from bids_hopf.preprocessing.brain import acquired_part, bias_field, brain_mask, head_mask
 from bids_hopf.preprocessing.check import Check, check_affine, mask_dice
 from bids_hopf.preprocessing.geometry import Volume, depth_mm
 from bids_hopf.preprocessing.pose import find_poses
@@ -30,7 +30,8 @@ class Placement:
 
 def place(reference: Volume) -> Placement:
     """Raises `RunExcluded` if the image holds nothing to register."""
-    working = reference.regridded(_WORKING_VOXEL_MM)
+    acquired = acquired_part(reference)
+    working = acquired.regridded(_WORKING_VOXEL_MM)
     mask = head_mask(working)
     for rim_mm in _RIMS_MM:
         inside = _require_head(depth_mm(mask, working.zooms_mm) > rim_mm, working)
@@ -45,7 +46,8 @@ def place(reference: Volume) -> Placement:
     if not check.problem_before_warp():  # a warp would only hide it in the report
         warp = fit_warp(brain, warp, reference.zooms_mm.mean())
         check = replace(check, mask_dice=mask_dice(brain, warp))
-    on_grid = working.holding(mask).at(reference.points(), "nearest") > 0.5
+    points = reference.points()
+    on_grid = acquired.sees(points) & (working.holding(mask).at(points, "nearest") > 0.5)
     return Placement(
         corrected=_unbiased(reference, bias),
         mask=on_grid.reshape(reference.values.shape),

@@ -20,7 +20,7 @@ _SHADING_FWHM_MM = 20.0  # differences in brightness that are smoother are not a
 _TISSUE_LEVEL, _NO_EVIDENCE = 0.7, 1e-3  # of the brain's brightness
 _PRIOR_VOXELS = 10  # the weight of the usual contrast, for a tissue of which little is in view
 _BLUR_PER_VOXEL = 1.4  # acquisition and interpolation leave an image less sharp than its voxels
-_SAME_BRIGHTNESS = 0.02  # demons would chase a smaller difference far through even tissue
+_SAME_BRIGHTNESS = 0.01  # demons would chase a smaller difference far through even tissue
 _HOLLOW_DEPTH_MM = 9.0
 _INVERSION_STEPS = 16
 
@@ -36,10 +36,9 @@ class _Level:
 # Smoothing the steps alone lets a broad deformation be recovered in full. Smoothing the field
 # shrinks it, and comes last, to keep the fine detail from folding.
 _LEVELS = (
-    _Level(voxel_mm=6.0, iterations=50, update_sd_mm=18.0, field_sd_mm=0.0),
-    _Level(voxel_mm=4.0, iterations=30, update_sd_mm=12.0, field_sd_mm=0.0),
+    _Level(voxel_mm=4.0, iterations=40, update_sd_mm=12.0, field_sd_mm=0.0),
     _Level(voxel_mm=3.0, iterations=25, update_sd_mm=6.0, field_sd_mm=1.5),
-    _Level(voxel_mm=3.0, iterations=12, update_sd_mm=0.0, field_sd_mm=2.5),
+    _Level(voxel_mm=3.0, iterations=15, update_sd_mm=0.0, field_sd_mm=2.5),
 )
 
 

@@ -12,6 +12,7 @@ from nibabel import orientations
 from bids_hopf.basics.arrays import Array
 from bids_hopf.errors import InputError
 from bids_hopf.preprocessing.geometry import Volume
+from bids_hopf.settings.limits import MAX_RAW_VOXELS
 from bids_hopf.signal.images import open_image, stream_frames
 
 # The longest side of a field of view that holds a child's or an adult's head.
@@ -83,6 +84,11 @@ class Scan:
             image = open_image(path)
             if image.get_data_dtype().kind not in "iuf":
                 raise InputError(f"{path} is not a magnitude image. Give its part-mag image.")
+            if np.prod(image.shape[:3]) > MAX_RAW_VOXELS:
+                raise InputError(
+                    f"{path} has shape {image.shape}, over the limit of {MAX_RAW_VOXELS:,} voxels "
+                    "for a raw frame. Preprocess it with fMRIPrep."
+                )
             _require_orientation(path)
             _require_human_view(path)
             if image.shape != first.shape or not np.allclose(image.affine, first.affine, atol=0.01):

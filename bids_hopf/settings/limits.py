@@ -5,6 +5,7 @@ from dataclasses import dataclass
 MAX_REGIONS = 2_000
 MAX_FRAMES = 20_000
 MAX_VOXELS = 64_000_000
+MAX_RAW_VOXELS = 3_000_000  # a frame; about 1.3 mm for a whole head
 MAX_TABLE_BYTES = 256 * 2**20
 TR_RANGE_S = (0.05, 10.0)
 # What the registration of a raw run must show. docs/preprocessing.md gives the reasons.

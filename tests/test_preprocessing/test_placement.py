@@ -46,12 +46,12 @@ def test_a_turned_and_deformed_child_under_a_surface_coil_is_registered():
     assert np.abs(there_and_back - points).max() < 0.2
 
 
-def test_a_slab_with_a_lesion_is_registered():
+def test_a_slab_with_a_lesion_is_registered_though_empty_slices_pad_it():
     lesion = np.linalg.norm(POINTS - [40, 0, 25], axis=-1) < 24
-    lifted = heads.AFFINE @ heads.rigid(shift_mm=(0, 0, 14))
-    placement = placed((heads.head() * ~lesion)[:, :, 14:], lifted)
+    slab = heads.still_run(heads.head() * ~lesion, n_frames=1)[..., 0] * (POINTS[..., 2] > -5)
+    placement = place(Volume(slab, heads.AFFINE))
     assert placement.check.problem() is None
-    assert mean_error_mm(placement, POINTS[:, :, 14:] / heads.SHRUNK) < 2
+    assert mean_error_mm(placement, POINTS / heads.SHRUNK) < 2
 
 
 @pytest.mark.parametrize(
