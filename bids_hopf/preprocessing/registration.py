@@ -22,7 +22,7 @@ _PRIOR_VOXELS = 10  # the weight of the usual contrast, for a tissue of which li
 _BLUR_PER_VOXEL = 1.4  # acquisition and interpolation leave an image less sharp than its voxels
 _SAME_BRIGHTNESS = 0.01  # demons would chase a smaller difference far through even tissue
 _HOLLOW_DEPTH_MM = 9.0
-_INVERSION_STEPS = 16
+_INVERSION_STEPS = 30
 
 
 @dataclass(frozen=True)
