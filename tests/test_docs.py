@@ -84,10 +84,17 @@ def test_generated_files_match_the_parser(script, product):
     assert run(command=[sys.executable, str(ROOT / script)]) == (ROOT / product).read_text()
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def test_links_and_versions_agree():
     for page in PAGES:
-        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text()):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+        for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)", page.read_text()):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name}: {name}"
+            assert not anchor or anchor in anchors(target), f"{page.name}: {name}#{anchor}"
     assert all(
         __version__ in (ROOT / name).read_text()
         for name in ("CITATION.cff", "Dockerfile", "CHANGELOG.md")
