@@ -13,7 +13,7 @@ from bids_hopf.inputs.registry import READERS
 from bids_hopf.inputs.run import Source
 from bids_hopf.settings import Inputs, Selection
 from bids_hopf.settings.inputs import RAW
-from bids_hopf.store.ownership import is_our_output, require_folder, stored_description
+from bids_hopf.store.ownership import is_our_output, made_by, require_folder, stored_description
 
 _PARTICIPANTS_TO_SAMPLE = 20
 _DEEPEST_DERIVATIVE = 3  # as in derivatives/study/version/fmriprep
@@ -67,10 +67,7 @@ def _sampled_names(folder: Path, selection: Selection) -> list[str]:
 def _the_one_inside(folder: Path, wanted: str, selection: Selection) -> tuple[Path, str] | None:
     top = folder / "derivatives" if (folder / "derivatives").is_dir() else folder
     places = [top, *top.glob("[!.]*/"), *top.glob("[!.]*/fmriprep/")]
-    places = [
-        p for p in places if p.is_dir() and not p.name.startswith("sub-") and not is_our_output(p)
-    ]
-    kinds = {place: kind_of(place, selection) for place in sorted(places)}
+    kinds = {place: kind_of(place, selection) for place in sorted(filter(_may_be_input, places))}
     derived = [kind for kind in READERS if kind != RAW]
     # Images come first: region series beside them were made from them.
     of_images = [kind for kind in derived if not READERS[kind].holds_series]
@@ -83,6 +80,13 @@ def _the_one_inside(folder: Path, wanted: str, selection: Selection) -> tuple[Pa
         if found:
             return found[0], str(kinds[found[0]])
     return None
+
+
+def _may_be_input(place: Path) -> bool:
+    if not place.is_dir() or place.name.startswith("sub-") or is_our_output(place):
+        return False
+    # A raw dataset often has MRIQC's results, whose tables must not pass for region series.
+    return not (made_by(place) or "").startswith("MRIQC")
 
 
 def _require_raw(folder: Path, kind: str | None, wanted: str, selection: Selection) -> None:

@@ -1,5 +1,7 @@
 """SimpleITK on our arrays. It sees each grid along its own axes, with the first voxel at 0."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -8,9 +10,16 @@ import SimpleITK as sitk
 from bids_hopf.basics.arrays import Array
 from bids_hopf.preprocessing.geometry import Volume, affine_of
 
-# Sums over several threads would depend on their number.
-sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
-sitk.ProcessObject.SetGlobalWarningDisplay(False)
+
+@contextmanager
+def on_one_thread() -> Iterator[None]:
+    """Sums over several threads would depend on their number."""
+    earlier = sitk.ProcessObject.GetGlobalDefaultNumberOfThreads()
+    sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(1)
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(earlier)
 
 
 def to_itk(volume: Volume, dtype: Any = np.float32) -> sitk.Image:

@@ -38,7 +38,8 @@ class Motion:
     Attributes
     ----------
     affines
-        ``(frames, 4, 4)``: from a point of the reference to where it is in the frame.
+        ``(frames, 4, 4)``: from a point of the reference to where it is in the frame. A blank
+        or repeated frame has that of the frame before.
     steady
         False in the first frames, before the magnetisation settles.
     lost

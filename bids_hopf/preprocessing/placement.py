@@ -9,6 +9,7 @@ from bids_hopf.errors import RunExcluded
 from bids_hopf.preprocessing.brain import acquired_part, bias_field, brain_mask, head_mask
 from bids_hopf.preprocessing.check import Check, check_affine, mask_dice
 from bids_hopf.preprocessing.geometry import Volume, depth_mm
+from bids_hopf.preprocessing.itk import on_one_thread
 from bids_hopf.preprocessing.pose import find_poses
 from bids_hopf.preprocessing.registration import Warp, fit_affine, fit_warp
 
@@ -28,6 +29,7 @@ class Placement:
     check: Check
 
 
+@on_one_thread()
 def place(reference: Volume) -> Placement:
     """Raises `RunExcluded` if the image holds nothing to register."""
     acquired = acquired_part(reference)

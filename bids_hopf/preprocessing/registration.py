@@ -14,7 +14,7 @@ from bids_hopf.preprocessing.template import EPI_CONTRAST, TISSUES, load_templat
 from bids_hopf.settings.limits import HUMAN
 
 _AFFINE_VOXEL_MM, _AFFINE_ITERATIONS = 6.0, 60
-_FIRST_STEP_MM, _LAST_STEP_MM = 1.0, 0.05
+_FIRST_STEP_MM, _LAST_STEP_MM, _STEP_SHRINKAGE = 1.0, 0.05, 0.7
 _MARGIN_MM = 15.0  # around the brain, for the template to move in
 _SHADING_FWHM_MM = 20.0  # differences in brightness that are smoother are not anatomy
 _TISSUE_LEVEL, _NO_EVIDENCE = 0.7, 1e-3  # of the brain's brightness
@@ -89,8 +89,13 @@ def _affine(brain: Volume, start: Array, ignored: Volume) -> Warp:
     method.SetMetricUseMovingImageGradientFilter(False)
     method.SetInterpolator(sitk.sitkLinear)
     method.SetOptimizerAsRegularStepGradientDescent(
-        _FIRST_STEP_MM, _LAST_STEP_MM, _AFFINE_ITERATIONS, 0.7, gradientMagnitudeTolerance=0
+        learningRate=_FIRST_STEP_MM,
+        minStep=_LAST_STEP_MM,
+        numberOfIterations=_AFFINE_ITERATIONS,
+        relaxationFactor=_STEP_SHRINKAGE,
+        gradientMagnitudeTolerance=0,
     )
+    # A change of the matrix moves a point by its distance from the centre.
     method.SetOptimizerScales([HUMAN.head_radius_mm**2] * 9 + [1] * 3)
     method.SetInitialTransform(transform, inPlace=True)
     method.Execute(to_itk(scan), to_itk(template))
@@ -106,14 +111,13 @@ def fit_warp(brain: Volume, warp: Warp, resolution_mm: float) -> Warp:
     lacking = _lacking_signal(brain, warp)
     resolution_mm *= _BLUR_PER_VOXEL
     for level in _LEVELS:
-        voxel_mm = level.voxel_mm
-        grid = _grid_around(brain, voxel_mm)
+        grid = _grid_around(brain, level.voxel_mm)
         points = grid.points()
         landed = warp.to_template(points)
         known = brain.sees(points) & (lacking.at(points) < 0.5)
-        scan = brain.at_resolution(voxel_mm).at(points, "nearest")
+        scan = brain.at_resolution(level.voxel_mm).at(points, "nearest")
         template = _as_in_scan(scan[known], landed[:, known], resolution_mm)
-        template = template.smoothed(brain.blur_to(voxel_mm).mean())
+        template = template.smoothed(brain.blur_to(level.voxel_mm).mean())
         expected = template.at(landed)
         scan /= shading(grid, scan, expected, known & (np.minimum(scan, expected) > _TISSUE_LEVEL))
         # What the scan does not show agrees with the template, and so pulls on nothing.

@@ -8,7 +8,7 @@ import numpy as np
 from bids_hopf.atlases.atlas import Atlas
 from bids_hopf.atlases.sources import MNI2009
 from bids_hopf.basics.arrays import Array, Mask
-from bids_hopf.basics.files import write_json
+from bids_hopf.basics.files import write_json, write_text
 from bids_hopf.basics.progress import tracked
 from bids_hopf.basics.regions import Regions
 from bids_hopf.basics.tables import write_matrix, write_table
@@ -116,6 +116,7 @@ def write_human_study(folder: Path, atlas: Atlas, study: HumanStudy) -> None:
         "coupling_by_scan": dict(zip(names, coupling.round(5), strict=True)),
     }
     write_json(folder / "ground_truth.json", truth)
+    write_text(folder / ".bidsignore", "ground_truth.json\nconnectome.tsv\n")
     if study.connectome:
         write_matrix(folder / "connectome.tsv", connectome, regions.names, square=True)
 

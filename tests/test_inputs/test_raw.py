@@ -60,6 +60,14 @@ def test_fmriprep_is_preferred_unless_raw_is_asked_for(study):
     assert found(study, "--input-type", "raw")[0].source.kind == "raw"
 
 
+def test_mriqcs_tables_are_not_taken_for_region_series(study):
+    heads.write_raw(study.root, VALUES)
+    mriqc = study.root / "derivatives" / "mriqc"
+    (func(mriqc, "sub-01") / "sub-01_task-rest_timeseries.tsv").write_text("dvars\n1\n")
+    (mriqc / "dataset_description.json").write_text('{"GeneratedBy": [{"Name": "MRIQC"}]}')
+    assert found(study)[0].source.kind == "raw"
+
+
 def test_scans_that_look_processed_are_not_taken_for_raw(study):
     heads.write_raw(study.root, VALUES)
     (study.root / "dataset_description.json").write_text(json.dumps({"DatasetType": "derivative"}))

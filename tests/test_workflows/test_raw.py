@@ -12,11 +12,13 @@ import nibabel as nib
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from studies import participant, read, run, tools
+from scipy.ndimage import center_of_mass
+from studies import case_control, group, participant, read, run, series_study, tools
 
 from bids_hopf.atlases.custom import load_custom
-from bids_hopf.cohort.method import common_method, require_same_preprocessing
+from bids_hopf.cohort.method import common_method
 from bids_hopf.errors import InputError
+from bids_hopf.inputs.run import FROM_RAW
 from bids_hopf.signal.confounds import MOTION, STRATEGIES
 from bids_hopf.simulation.raw import centre_error_mm
 from bids_hopf.store.preprocessed import preprocessing_of
@@ -92,8 +94,12 @@ def test_itk_reads_the_transforms_as_we_do(done):
     assert np.mean((resampled(done.atlas, "from_template") == labels)[labels > 0]) > 0.999
     mask = nib.load(done.files.file("template_mask")).get_fdata()
     assert np.mean(resampled(done.files.file("mask"), "to_template") == mask) > 0.99
-    frames = sitk.CompositeTransform(sitk.ReadTransform(done.files.file("motion")))
-    assert frames.GetDimension() == 3
+    first, moved = sitk.ReadTransform(done.files.file("motion")), read(done.files.file("frames"))
+    reference = nib.load(done.files.file("reference"))
+    centre = nib.affines.apply_affine(reference.affine, center_of_mass(reference.get_fdata()))
+    lps = np.array([-1, -1, 1])
+    shift_mm = lps * first.TransformPoint(lps * centre) - centre
+    np.testing.assert_allclose(shift_mm, moved.loc[0, list(MOTION[:3])], atol=1e-3)
 
 
 def test_the_upside_down_copy_is_excluded_and_its_report_shows_why(done):
@@ -139,14 +145,25 @@ def test_another_atlas_and_strategy_reuse_the_registration_and_damage_is_mended(
 
 def test_these_runs_are_never_pooled_with_others_even_when_read_again(done, tmp_path):
     (again,) = participant(done.out, tmp_path / "again")
-    ours = {**again.method}
-    theirs = {key: value for key, value in ours.items() if key != "preprocessing"}
+    theirs = {key: value for key, value in again.method.items() if key != "preprocessing"}
     with pytest.raises(InputError, match="cannot be pooled"):
         common_method([again, replace(again, method=theirs)], load_custom(done.atlas))
-    for method, trained in ((ours, theirs), (theirs, ours)):
-        with pytest.raises(InputError, match="preprocessed by another tool"):
-            require_same_preprocessing(method, trained, tmp_path, "")
-    require_same_preprocessing(ours, done.record.method, tmp_path, "")
+
+
+def test_a_model_of_other_runs_scores_these_only_once_it_is_recalibrated(tmp_path):
+    theirs = series_study(tmp_path / "theirs", case_control(patients=2))
+    ours = series_study(tmp_path / "ours", case_control(patients=3))
+    for sidecar in ours.glob("sub-*/func/*.json"):
+        sidecar.write_text(json.dumps({"RepetitionTime": 2.0, **FROM_RAW}))
+    for root in (theirs, ours):
+        participant(root, root.with_suffix(".out"))
+    model = group(theirs, theirs.with_suffix(".out"), "--no-autoencoder") / "model"
+    with pytest.raises(InputError, match=r"preprocessed by another tool.*Add --recalibrate"):
+        group(ours, ours.with_suffix(".out"), "--model", model)
+    local = group(ours, ours.with_suffix(".out"), "--model", model, "--recalibrate")
+    assert read(local / "scores.tsv").score.notna().all()
+    with pytest.raises(InputError, match="trained on runs preprocessed here"):
+        group(theirs, theirs.with_suffix(".out"), "--model", local / "model")
 
 
 def test_the_embedded_workflows_give_the_same_series_from_another_axis_order(done, tmp_path):

@@ -48,7 +48,10 @@ _MOTION: dict[str, tuple[str, str | None]] = {
     )
     for axis, sense in zip("xyz", ("right", "anterior", "superior"), strict=True)
 }
-_LOST = ("1 if the frame is blank, repeats the one before, or could not be realigned.", None)
+_LOST = (
+    "1 if the frame is blank, repeated or unalignable, and its motion not measured.",
+    None,
+)
 FRAME_COLUMNS = _MOTION | {
     "steady": ("0 in the first frames, before the magnetisation settles.", None),
     "lost": _LOST,
