@@ -116,6 +116,9 @@ def one_real_run(folder, run, mcflirt):
     options = ("--nuisance-regressors", "none", "--fd-thresh", "0", "--min-time", "0")
     plain = processed(folder, runs, *options)
     row["Network contrast, no regressors"] = network_contrast(plain["real"].read("series"))
+    for number, label in enumerate(alike):
+        both = (plain[name].read("series") for name in (str(number), "real"))
+        row[f"{label}, no regressors"] = np.nanmedian(correlations(*both))
     with_wave, x_mm = (
         correlations(plain["left"].read("series"), wave[:, None]),
         ATLAS.regions.coordinates_mm[:, 0],

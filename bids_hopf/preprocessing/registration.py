@@ -13,7 +13,7 @@ from bids_hopf.preprocessing.itk import field_to_itk, from_itk, to_itk, world_fr
 from bids_hopf.preprocessing.template import EPI_CONTRAST, TISSUES, load_template
 from bids_hopf.settings.limits import HUMAN
 
-_AFFINE_VOXEL_MM, _AFFINE_ITERATIONS = 6.0, 60
+_AFFINE_VOXEL_MM, _AFFINE_ITERATIONS, _AFFINE_ROUNDS = 6.0, 60, 2
 _FIRST_STEP_MM, _LAST_STEP_MM, _STEP_SHRINKAGE = 1.0, 0.05, 0.7
 _MARGIN_MM = 15.0  # around the brain, for the template to move in
 _SHADING_FWHM_MM = 20.0  # differences in brightness that are smoother are not anatomy
@@ -21,7 +21,9 @@ _TISSUE_LEVEL, _NO_EVIDENCE = 0.7, 1e-3  # of the brain's brightness
 _PRIOR_VOXELS = 10  # the weight of the usual contrast, for a tissue of which little is in view
 _BLUR_PER_VOXEL = 1.4  # acquisition and interpolation leave an image less sharp than its voxels
 _SAME_BRIGHTNESS = 0.01  # demons would chase a smaller difference far through even tissue
-_HOLLOW_DEPTH_MM = 9.0
+# How deep a dark voxel must lie to lack signal, and how far around it the scan is then ignored.
+# The affine ignores more, as dropout at the base would flatten it and it needs few voxels.
+_AFFINE_HOLLOW_MM, _WARP_HOLLOW_MM = (5.0, 12.0), (9.0, 9.0)
 _INVERSION_STEPS = 30
 
 
@@ -67,8 +69,10 @@ class Warp:
 
 def fit_affine(brain: Volume, start: Array) -> Warp:
     """``brain`` is about 1 in the brain and 0 outside. ``start`` takes it near the template."""
-    first = _affine(brain, start, ignored=brain.holding(np.zeros_like(brain.values)))
-    return _affine(brain, first.affine, ignored=_lacking_signal(brain, first))
+    warp = Warp(start)
+    for _ in range(_AFFINE_ROUNDS):
+        warp = _affine(brain, warp.affine, _lacking_signal(brain, warp, _AFFINE_HOLLOW_MM))
+    return warp
 
 
 def _affine(brain: Volume, start: Array, ignored: Volume) -> Warp:
@@ -108,7 +112,7 @@ def fit_warp(brain: Volume, warp: Warp, resolution_mm: float) -> Warp:
 
     ``resolution_mm`` is the size of the voxels that ``brain`` was made from.
     """
-    lacking = _lacking_signal(brain, warp)
+    lacking = _lacking_signal(brain, warp, _WARP_HOLLOW_MM)
     resolution_mm *= _BLUR_PER_VOXEL
     for level in _LEVELS:
         grid = _grid_around(brain, level.voxel_mm)
@@ -143,15 +147,15 @@ def _demons(fixed: Volume, moving: Volume, start: Array, level: _Level) -> tuple
     return tuple(map(fixed.holding, np.tensordot(axes, from_itk(field), 1)))
 
 
-def _lacking_signal(brain: Volume, warp: Warp) -> Volume:
+def _lacking_signal(brain: Volume, warp: Warp, hollow_mm: tuple[float, float]) -> Volume:
     """Where the scan is dark too deep in the template's brain for a difference in shape.
 
     That is dropout or a lesion. Squeezing the template into what is left would misplace regions.
     """
-    template = load_template().depth_mm.at(warp.to_template(brain.points()))
-    dark = brain.values < 0.5
-    hollow = dark & (brain.holding(template).values > _HOLLOW_DEPTH_MM)
-    return brain.holding(grown(hollow, brain.zooms_mm, _HOLLOW_DEPTH_MM))
+    least_depth_mm, around_mm = hollow_mm
+    depth_mm = brain.holding(load_template().depth_mm.at(warp.to_template(brain.points())))
+    hollow = (brain.values < BRAIN_LEVEL) & (depth_mm.values > least_depth_mm)
+    return brain.holding(grown(hollow, brain.zooms_mm, around_mm))
 
 
 def _grid_around(brain: Volume, voxel_mm: float) -> Volume:
