@@ -23,7 +23,9 @@ _VALUES_AT_ONCE = 500_000  # keeps the work in the processor's cache
 
 
 def fit_edges(controls: Sessions, adjustment: Adjustment, previous: Norm | None = None) -> Norm:
-    return Norm.fit(_edge_rows(controls, adjustment), controls.patterns, previous)
+    """Every pattern has a mean of 0, so the edges have no slope in common."""
+    rows = _edge_rows(controls, adjustment)
+    return Norm.fit(rows, controls.patterns, previous, share_slopes=False)
 
 
 def summarise(sessions: Sessions, edges: Norm, adjustment: Adjustment, layout: Layout) -> Arrays:

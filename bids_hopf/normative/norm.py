@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bids_hopf.basics.arrays import Array, Mask
+from bids_hopf.statistics.means import row_means
 
 MIN_CONTROLS_PER_MEASURE = 6
 _RIDGES = np.geomspace(0.01, 300, 10)  # from hardly any shrinkage to nearly no effects
@@ -56,14 +57,21 @@ class Norm:
     site_variance: Array  # (sites + 1,)
 
     @classmethod
-    def fit(cls, rows: Rows, values: Array, previous: "Norm | None" = None) -> "Norm":
+    def fit(
+        cls, rows: Rows, values: Array, previous: "Norm | None" = None, *, share_slopes: bool = True
+    ) -> "Norm":
         """``values`` is ``(sessions, measures)``, with NaN where missing.
 
         A ``previous`` norm, from other sites, is the prior for the slopes and the variances.
+        Without one, the slopes are shrunk towards those that the measures share. Shrunk to 0, a
+        brain-wide effect of age or motion would be left in every region, and add up.
         """
         design, present = rows.full_design, np.isfinite(values)
         precision = rows.weight / rows.variance
-        prior_mean, centred = _centre(rows, values, present, previous)
+        shared = _shared_norm(rows, values) if share_slopes and not previous else None
+        prior_mean = _prior_mean(rows, values.shape[1], previous, shared)
+        unexplained = values - design @ prior_mean if previous or shared else values
+        prior_mean[0], centred = _centre(rows, unexplained, present)
         pattern, members = _missing_patterns(present)
         examples = present[:, [measures[0] for measures in members]]
 
@@ -91,9 +99,12 @@ class Norm:
         variance = np.where(usable, np.maximum(squares[best], _CONSTANT) / freedom, np.nan)
         if usable.sum() > 1:
             variance, freedom = _steadied(variance, freedom, previous)
+        uncertainty = axes / shrunk[:, best, None] @ axes.mT
+        if shared and usable.any():
+            uncertainty += shared.uncertainty * shared.variance / np.nanmean(variance)
         norm = cls(
             coefficients=coefficients,
-            uncertainty=axes / shrunk[:, best, None] @ axes.mT,
+            uncertainty=uncertainty,
             pattern=pattern,
             variance=variance,
             freedom=freedom,
@@ -139,20 +150,33 @@ def _outer(design: Array) -> Array:
     return design[:, :, None] * design[:, None, :]
 
 
-def _centre(rows: Rows, values: Array, present: Mask, previous: Norm | None) -> tuple[Array, Array]:
-    """The coefficients' prior mean, and what it leaves of the values, with 0 where missing."""
-    design, precision = rows.full_design, rows.weight / rows.variance
-    prior_mean = np.zeros((design.shape[1], values.shape[1]))
-    if previous:
+def _shared_norm(rows: Rows, values: Array) -> Norm | None:
+    """Of each session's mean over the measures, if there are several and that mean varies."""
+    if values.shape[1] < 2:
+        return None
+    norm = Norm.fit(rows, row_means(values - row_means(values.T))[:, None])
+    return norm if np.isfinite(norm.variance).all() else None
+
+
+def _prior_mean(rows: Rows, n_measures: int, previous: Norm | None, shared: Norm | None) -> Array:
+    """Of the coefficients, with 0 for the intercept."""
+    mean = np.zeros((rows.full_design.shape[1], n_measures))
+    if previous:  # its sites are not these
         slopes = slice(1, 1 + rows.design.shape[1])
-        prior_mean[slopes] = previous.coefficients[slopes]
-        values = values - design @ prior_mean
+        mean[slopes] = previous.coefficients[slopes]
+    elif shared:
+        mean[1:] = shared.coefficients[1:]
+    return mean
+
+
+def _centre(rows: Rows, values: Array, present: Mask) -> tuple[Array, Array]:
+    """The intercepts that give each measure's mean, and what they leave, with 0 where missing."""
+    precision = rows.weight / rows.variance
     centred = np.where(present, values, np.float64(0))
     total = np.einsum("s,sm->m", precision, present)
     level = precision @ centred / np.where(total > 0, total, 1)
     np.subtract(centred, level, out=centred, where=present)
-    prior_mean[0] = level / _INTERCEPT_SD
-    return prior_mean, centred
+    return level / _INTERCEPT_SD, centred
 
 
 def _missing_patterns(present: Mask) -> tuple[Array, list[Array]]:

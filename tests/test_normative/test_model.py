@@ -195,3 +195,19 @@ def test_the_encoder_cache_is_keyed_by_what_it_depends_on(tmp_path):
     ):
         fitted(scans_of(10), settings=TINY_PUBLISHED, cache_dir=tmp_path, **keywords)
         assert len(list(tmp_path.iterdir())) == expected
+
+
+def test_an_effect_that_all_regions_share_is_not_shrunk_away():
+    rng, count, size = np.random.default_rng(0), 30, 200
+
+    def rows_of(covariates):
+        ones = np.ones(len(covariates))
+        return Rows(
+            covariates, site=np.zeros(len(ones), int), n_sites=0, weight=ones, variance=ones
+        )
+
+    covariates = rng.standard_normal((count, 4))
+    values = 0.2 * covariates[:, :1] + rng.standard_normal((count, size))
+    norm = Norm.fit(rows_of(covariates), values)
+    old_and_young = norm.expected(rows_of(np.array([[1.0, 0, 0, 0], [-1.0, 0, 0, 0]])))
+    assert np.diff(old_and_young.mean(axis=1)).item() == pytest.approx(-0.4, abs=0.06)

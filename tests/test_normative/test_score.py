@@ -113,9 +113,12 @@ def test_noise_that_follows_motion_is_not_taken_for_disease():
         pairs = zip(seeds, motion, strict=True)
         return [person(s, noise=1 + 2 * fd, covariates={"mean_fd": fd}) for s, fd in pairs]
 
-    fitted = NormativeModel(REGIONS, NORMS_ALONE).fit(moving(range(60), np.linspace(0, 0.3, 60)))
-    movers = moving(range(100, 200), np.linspace(0.25, 0.4, 100))
-    assert np.mean(fitted.score(movers).table.p_value <= 0.05) < 0.1
+    movers, alarms = moving(range(100, 200), np.linspace(0.25, 0.4, 100)), []
+    for first in range(0, 4000, 1000):  # the rate swings widely with the draw of the controls
+        controls = moving(range(first, first + 60), np.linspace(0, 0.3, 60))
+        fitted = NormativeModel(REGIONS, NORMS_ALONE).fit(controls)
+        alarms.append(fitted.score(movers).table.p_value <= 0.05)
+    assert np.mean(alarms) < 0.1
     unexplained = [replace(scan, covariates={"mean_fd": 0.05}) for scan in movers]
     assert np.mean(fitted.score(unexplained).table.p_value <= 0.05) > 0.5
 
