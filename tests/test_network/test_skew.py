@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import linalg, signal
 
 from bids_hopf import fit_network
@@ -68,3 +70,19 @@ def test_three_probes_give_the_drift_of_the_whole_covariance(monkeypatch):
     exact = skew.step_to_mean(mode)
     assert step[layout.coupling] == pytest.approx(exact[layout.coupling], rel=0.2)
     assert step[layout.a].mean() == pytest.approx(exact[layout.a].mean(), rel=0.2)
+
+
+@given(st.integers(0, 10**6), st.sampled_from(["coupling", "effective"]))
+def test_a_scan_unlike_the_model_gives_a_stable_network_within_its_intervals_or_none(seed, model):
+    rng = np.random.default_rng(seed)
+    size, frames = rng.integers(3, 9), rng.integers(60, 200)
+    noise = rng.standard_normal((frames, size))
+    rhythms = np.sin(np.arange(frames)[:, None] * rng.uniform(0.1, 1, size)) + 0.02 * noise
+    series = np.choose(rng.integers(3, size=size), [noise, noise.cumsum(axis=0), rhythms])
+    series[:, 0] = np.nan
+    connectome = ring(size) * (rng.random((size, size)) < 0.7) + np.eye(size, k=1)
+    fit = fit_network(series, TR_S, connectome, model=model, input_band=None)
+    if "ok" in fit.flag:
+        low, high = fit.coupling_interval
+        assert fit.slowest_decay > 0 and low <= fit.coupling <= high < np.inf
+        assert np.all(((fit.a_low < fit.a) & (fit.a < fit.a_high))[fit.flag == "ok"])

@@ -67,13 +67,16 @@ def mean_after(mode: Candidate, step: Array) -> Mean:
 
 def _drift(curvature: Curvature) -> Array:
     """By `Candidate.values`. The priors are Gaussian, so only the likelihood is skewed."""
-    at = curvature.at
+    at, probes = curvature.at, _probes(curvature)
+    # A network stays stable while no region's `a` rises by as much as one over its level.
+    to_instability = 1 / np.abs(probes[:, at.problem.layout.a] * at.level).max()
+    length = min(_PROBE_SD, to_instability / 2)
     sides = [
-        at.misfit_gradient_at(at.values + sign * _PROBE_SD * probe) - at.misfit_gradient
-        for probe in _probes(curvature)
+        at.misfit_gradient_at(at.values + sign * length * probe) - at.misfit_gradient
+        for probe in probes
         for sign in (1, -1)
     ]
-    drift = np.sum(sides, axis=0) / (2 * _PROBE_SD**2)
+    drift = np.sum(sides, axis=0) / (2 * length**2)
     drift[at.problem.layout.noise] += _for_known_power(at.likelihood)
     return drift
 
