@@ -29,7 +29,7 @@ def describe(stored: Summary) -> Iterator[str]:
     if "perturbation.tsv" in stored.files:
         yield (
             "Regions were ranked, without a test, by how much a change of their own a in the "
-            "coupled model would lessen a group's divergence from the controls' mean network."
+            "coupled model would lessen a group's divergence from the controls' mean."
         )
 
 
