@@ -59,7 +59,7 @@ def test_a_slab_with_a_lesion_is_registered_though_empty_slices_pad_it():
     [
         (heads.rigid(turn_deg=(0, 0, 180)), "back to front"),
         (heads.rigid(turn_deg=(90, 0, 0)), "on its side"),
-        (np.diag([0.65, 0.65, 0.65, 1]), "a brain of 39"),
+        (np.diag([0.65, 0.65, 0.65, 1]), "a child's has 650"),
     ],
 )
 def test_a_wrong_header_is_noticed(header, reason):
