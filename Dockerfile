@@ -31,7 +31,7 @@ COPY . .
 RUN sh containers/install.sh
 
 FROM python
-ARG VERSION=0.2.0.dev0
+ARG VERSION=0.2.0
 ARG REVISION=unknown
 LABEL org.opencontainers.image.title="bids-hopf" \
     org.opencontainers.image.description="Hopf dynamics, normative scores and graph decoding of fMRI" \

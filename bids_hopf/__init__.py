@@ -2,7 +2,7 @@
 
 from importlib import import_module
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 
 # Loaded on first use, so that the command starts quickly and workers never import torch.
 _HOMES = {

@@ -1,6 +1,6 @@
 """The job's share of the machine, and keeping every library's files in the work folder.
 
-All of it must happen before NumPy, Numba, torch or matplotlib is imported.
+All of it must happen before NumPy, Numba or torch is imported.
 """
 
 import os
@@ -79,7 +79,6 @@ def work_folder(given: Path | None) -> Iterator[Path]:
         os.environ |= {
             "NIPYPE_NO_ET": "1",
             "NIPYPE_CONFIG_DIR": name,
-            "MPLCONFIGDIR": str(caches / "matplotlib"),
             "XDG_CONFIG_HOME": name,
             "TORCHINDUCTOR_CACHE_DIR": name,
             "CUDA_CACHE_PATH": name,
