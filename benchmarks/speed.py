@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from common import data_folder
-from speed_group import decoder, depression, group, regions, scale, small
+from speed_group import decoder, depression, group, pyg, regions, scale, small
 from speed_participant import (
     OTHER,
     OURS,
@@ -26,7 +26,7 @@ from speed_sharing import sharing
 
 PARTICIPANT = (images, tables, long, arrays, start)  # the name `participant` runs these
 FURTHER = (masked, cifti, lasso, sharing)
-GROUP = (group, small, depression, scale, regions, decoder)
+GROUP = (group, small, pyg, depression, scale, regions, decoder)
 
 
 def main():

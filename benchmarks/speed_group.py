@@ -56,17 +56,12 @@ def _rows(bench, count, size):
         rows[f"Command{release}"] = cold(command, study, out, *COVARIATES)
     saved = ("--model", out / "group/normative/model", "--analysis-name", "one")
     last = ("--participant-label", f"{count - 1:04d}")
-    plain = measured(sys.executable, Path(__file__).with_name("plain_pyg.py"), out, count // 2)
-    return (
-        {"Command": rows.pop("Command")}
-        | rows
-        | {
-            "Python: `fit` and `score`": in_own_process(fit_and_score, out),
-            "One scan, saved model": cold(["bids-hopf"], study, out, *saved, *last),
-            "Command, published recipe": cold(["bids-hopf"], study, out, *COVARIATES, *PUBLISHED),
-            "Plain PyG": (float(plain[0]), np.nan),
-        }
-    )
+    return {
+        "Command": rows.pop("Command"),
+        **rows,
+        "Python: `fit` and `score`": in_own_process(fit_and_score, out),
+        "One scan, saved model": cold(["bids-hopf"], study, out, *saved, *last),
+    }
 
 
 def group(bench):
@@ -75,6 +70,18 @@ def group(bench):
 
 def small(bench):
     table_of("40 scans of 116 regions", _rows(bench, 40, 116))
+
+
+def pyg(bench):
+    for count, size in ((40, 116), (300, 216)):
+        study, out = processed(bench, count, size)
+        script = (sys.executable, Path(__file__).with_name("plain_pyg.py"), out, count // 2)
+        rows = {
+            "Command": cold(["bids-hopf"], study, out, *COVARIATES),
+            "Command, published recipe": cold(["bids-hopf"], study, out, *COVARIATES, *PUBLISHED),
+            "Plain PyG": (float(measured(*script)[0]), np.nan),
+        }
+        table_of(f"{count} scans of {size} regions", rows)
 
 
 def depression(bench):

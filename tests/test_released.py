@@ -1,8 +1,9 @@
 """What earlier releases stored must keep opening.
 
 Each archive is an OUTPUT that its release wrote for 16 simulated people: the participant level, a
-normative analysis, a decoder, and that decoder applied with ``--model``. From 0.1.1 on it also
-holds a recalibrated model.
+normative analysis, a decoder, and that decoder applied with ``--model``. That of 0.1.1 also
+holds a recalibrated model. That of 0.2.0 has the coupled model, the published recipe and a
+comparison.
 """
 
 import shutil
@@ -27,7 +28,7 @@ def out(request, tmp_path):
 
 def test_saved_models_give_the_answers_that_they_gave(out):
     stored = out / "group"
-    for folder in {stored / "normative", *stored.glob("recalibrated")}:
+    for folder in {stored / "normative", *stored.glob("recalibrated"), *stored.glob("published")}:
         again = group(out, out, "--model", folder / "model", "--analysis-name", "scored")
         old, new = (read(f / "scores.tsv").query("not control") for f in (folder, again))
         assert len(old) == 4
@@ -67,9 +68,12 @@ def test_stored_derivatives_train_a_new_model(out):
 
 def test_stored_results_get_their_reports_and_can_be_estimated_again(out):
     run(out, out, "participant", "--reports-only", "--participant-label", "01")
-    for analysis in ("normative", "decode"):
+    analyses = [
+        name for name in ("normative", "decode", "compare") if (out / "group" / name).exists()
+    ]
+    for analysis in analyses:
         group(out, out, "--analysis", analysis, "--reports-only", report=True)
-    assert len([*out.glob("sub-*.html"), *out.glob("group/*/report.html")]) == 3
+    assert len([*out.glob("sub-*.html"), *out.glob("group/*/report.html")]) == 1 + len(analyses)
     before = [record.parameters() for record in read_records(out)]
     after = [record.parameters() for record in participant(out, out)]
     np.testing.assert_allclose(after, before, atol=1e-4)
