@@ -136,7 +136,8 @@ def test_a_persons_page_follows_their_rows(normative):
     assert "sub-22_ses-2_task-rest" in between(page, 'id="on-scan-quality"', "</section>")
     figures = [base64.b64decode(one) for one in re.findall('base64,([^"]+)', page.read_text())]
     assert len(figures) == 4 and page.stat().st_size < 80_000
-    standing, course, *_ = summary(normative / "people" / f"{recovered}.html")
+    standing, course, driver, *_ = summary(normative / "people" / f"{recovered}.html")
+    assert "comes from" not in driver and "does not show that anything is unusual" in driver
     assert "not clearly unusual" in standing and "lower than what retested controls" in course
 
 

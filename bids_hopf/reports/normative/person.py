@@ -97,12 +97,14 @@ class _PersonPages:
 
     def _driven_by(self, session: Session) -> Iterator[str]:
         if driver := driver_of(session.get("driving_term")):
-            text = f"The largest part of the score comes from {driver.finding}."
-            unusual = session["p_value"] <= ALPHA or above_all(self.study, session)
-            if unusual:
+            if session["p_value"] <= ALPHA or above_all(self.study, session):
+                text = f"The largest part of the score comes from {driver.finding}."
                 yield " ".join([text, *self.regions.driving_place(session)])
-            else:
-                yield f"{text} Every score has a largest part, even a usual one."
+            else:  # the largest of several usual parts need not point the way that a fault would
+                yield (
+                    f"The largest part of the score is this one: {driver.label.lower()}. Every "
+                    "score has one, so it does not show that anything is unusual there."
+                )
 
     def _drivers(self, session: Session) -> Section:
         if not self.parts:
