@@ -104,7 +104,7 @@ def _analyse(call: Call, name: str) -> None:
         name,
         header=_header(call, cohort),
         notes=cohort.notes,
-        runs=analysed_runs(cohort),
+        runs=analysed_runs(cohort, call.output_dir),
         before_replacing=partial(site.refresh, call.output_dir),
     )
     resolve_name(analysis.run)(call, cohort, results)

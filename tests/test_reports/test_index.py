@@ -93,6 +93,20 @@ def test_what_has_not_finished_is_said(study):
     assert out / "group/compare/report.html" not in crawl(out)
 
 
+def test_an_analysis_is_out_of_date_once_the_results_that_it_used_change(study):
+    root, out = study
+    index = out / "index.html"
+    process(root, out, "--participant-label", "03")
+    assert "out of date" not in index.read_text()
+    process(root, out, "--participant-label", "03", "--min-time", 100000)
+    assert "group/compare is out of date: the results of 1 run " in index.read_text()
+    group(root, out, *COMPARE, report=True)
+    assert "out of date" not in index.read_text()
+    shutil.rmtree(out / "sub-04")
+    site.refresh(out)
+    assert "group/compare is out of date" in index.read_text()
+
+
 def test_one_participants_job_opens_nobody_elses_files(study, monkeypatch):
     opened, real = [], Path.open
     monkeypatch.setattr(

@@ -20,6 +20,12 @@ def index_page(study: Study) -> Page:
             f"The participant level has not finished for {counted(unfinished, 'participant')}. "
             "If no job is running, repeat its command."
         )
+    warnings += [
+        f"The analysis in group/{analysis.name} is out of date: the results of "
+        f"{counted(len(changed), 'run')} that it used have changed or gone. Repeat its command."
+        for analysis in study.analyses
+        if (changed := study.changed_since(analysis))
+    ]
     analyses = [part for analysis in study.analyses for part in _describe(analysis)]
     return Page(
         title=study.name,

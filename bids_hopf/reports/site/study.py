@@ -11,7 +11,7 @@ from bids_hopf.reports import addresses
 from bids_hopf.reports.markup import Headline, read_headline
 from bids_hopf.reports.run_quality import Row
 from bids_hopf.reports.wording import counted
-from bids_hopf.store.analysed_runs import AnalysedRuns
+from bids_hopf.store.analysed_runs import AnalysedRuns, states_of
 from bids_hopf.store.layout import SUMMARY
 from bids_hopf.store.ownership import stored_description
 from bids_hopf.store.records import read_quality_table
@@ -96,6 +96,12 @@ class Study:
     @cached_property
     def rows(self) -> list[Row]:
         return [row for own in self.runs.values() for row in own]
+
+    def changed_since(self, analysis: Analysis) -> list[str]:
+        """The runs whose results are no longer those that the analysis read."""
+        if not (analysis.summary and analysis.runs.run_states):
+            return []
+        return analysis.runs.changed_since(states_of(self.rows, analysis.summary.header.atlas))
 
     def links_to_people(self) -> dict[str, str]:
         return {
