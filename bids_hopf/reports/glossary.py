@@ -111,7 +111,7 @@ TERMS = (
     Term(
         "QC-FC",
         r"QC-FC\b",
-        "For one pair of regions, the correlation across people between head motion and that "
+        "For one pair of regions, the correlation across participants between head motion and that "
         "pair's connectivity. It is near 0 if motion has left no trace.",
     ),
     Term(
@@ -179,7 +179,7 @@ TERMS = (
     Term(
         "ICC",
         r"ICC (\[|-?\d)",
-        "The intraclass correlation: how well a value repeats when a person is scanned again, "
+        "The intraclass correlation: how well a value repeats when a participant is scanned again, "
         "from 0 (not at all) to 1.",
     ),
     Term(

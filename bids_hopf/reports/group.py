@@ -48,7 +48,7 @@ def write_person_page(results: FinishedResults, participant: str, page: Page) ->
     """The group report and the index then link to it. It links to both, and to their scans."""
     related = [
         Link("Group report", addresses.group_report(results.name)),
-        Link("This person's scans", addresses.by_way_of_index(participant)),
+        Link("This participant's scans", addresses.by_way_of_index(participant)),
         *page.related,
     ]
     address = addresses.person_page(results.name, participant)

@@ -55,8 +55,8 @@ class Wording:
             return []
         people = f"{n_a} and {n_b}" if n_b else n_a
         return [
-            f"With {people} people, no p-value can be under {smallest:.2g} before correction, "
-            "however large the effect."
+            f"With {people} participants, no p-value can be under {smallest:.2g} before "
+            "correction, however large the effect."
         ]
 
 

@@ -51,7 +51,7 @@ def test_the_first_session_follows_the_dates_that_there_are_and_a_guess_is_named
     assert "compared in ses-later, the first by name" in analyse(PEOPLE)[1]
     table = by_session(acq_time=["2020-01-01", "2020-06-01"])
     said = analyse(table.assign(acq_time=table.acq_time.mask(table.index == 0)))[1]
-    assert "per person: ses-visit (20)." in said and "first by name" not in said
+    assert "per participant: ses-visit (20)." in said and "first by name" not in said
 
 
 def test_arms_leave_out_controls_and_compare_the_regions_of_both_sessions(analyse, paths):

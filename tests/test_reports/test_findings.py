@@ -94,7 +94,7 @@ def test_the_summary_says_what_where_and_which_way(normative):
     high = read(normative / "scores.tsv").query(
         "session_id == 'ses-1' and not control and p_value <= 0.05"
     )
-    assert f"{len(high)} of 8 people score unusually high" in said
+    assert f"{len(high)} of 8 participants score unusually high" in said
     top = high.participant_id[high.score.idxmax()]
     assert f'href="people/{top}.html"' in between(
         normative / "report.html", 'class="finding"', "</div>"
@@ -115,7 +115,7 @@ def test_a_group_effect_without_unusual_people_is_explained(paths, normative, tm
     copy = rebuilt(paths, normative, tmp_path, scores=lambda table: table.assign(p_value=2 / 21))
     said = " ".join(summary(copy / "report.html"))
     highest = read(normative / "scores.tsv").query("control and session_id == 'ses-1'").score.max()
-    assert "0 of 8 people score unusually high" in said and "does not contradict" in said
+    assert "0 of 8 participants score unusually high" in said and "does not contradict" in said
     assert f"exceed all 20 controls, which takes a score over {highest:.2f}" in said
 
 
@@ -159,7 +159,7 @@ def test_a_persons_page_quotes_no_caution_that_names_another(paths, normative, t
     own, other = (prose(copy / "people" / f"{name}.html") for name in ("sub-21", "sub-22"))
     assert "The scanner differs." in own and "The scanner differs." in other
     assert "sub-21 is too old." in own and "sub-21" not in other and "1 caution" in other
-    assert "another person's run and sub-22_task-a hold the same data" in other
+    assert "another participant's run and sub-22_task-a hold the same data" in other
 
 
 def test_one_person_is_placed_among_the_controls_of_a_saved_model(paths, normative):

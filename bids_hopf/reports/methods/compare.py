@@ -11,7 +11,7 @@ from bids_hopf.store.summaries.tests import CompareSummary, FactorSummary
 
 _EFFECTS = {
     "cohens_d": "Cohen's d, over the residual SD",
-    "paired_d": "the mean of the people's own effects over their residual SD",
+    "paired_d": "the mean of the participants' own effects over their residual SD",
     "partial_r": "partial correlations",
     "interaction_d": "the difference of differences over the residual SD",
 }

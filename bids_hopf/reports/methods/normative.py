@@ -56,8 +56,8 @@ def _norms(model: ModelSummary, covariates: list[str]) -> Iterator[str]:
         )
     if "pattern" in model.terms:
         yield (
-            "Each connectome was compared with the one expected of that person, as a whole, by "
-            "edge, by region and over the edges within and between networks."
+            "Each connectome was compared with the one expected of that participant, as a whole, "
+            "by edge, by region and over the edges within and between networks."
         )
 
 

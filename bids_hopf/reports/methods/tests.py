@@ -62,7 +62,7 @@ def describe_tests(stored: Summary) -> Iterator[str]:
 
 def _group_tests(summary: NormativeSummary, tests: TestsSummary) -> Iterator[str]:
     if "separation" in tests.analyses:
-        yield "Each group's scores were compared with the controls', in one session per person."
+        yield "Each group's scores were compared with the controls', one session per participant."
     terms = covariates_in_words(summary.covariates)
     if tests.sites:
         terms.append("site")
@@ -100,14 +100,14 @@ def _further_tests(stored: Summary, tests: TestsSummary) -> Iterator[str]:
 def _tests_of_change(tests: TestsSummary, in_trial: bool) -> Iterator[str]:
     if "change" in tests.analyses or in_trial:
         yield (
-            "Change was tested on each person's difference between two sessions. There, motion "
-            "and usable time entered by their own change, and other traits of the person only "
-            "between arms and if they were named as covariates."
+            "Change was tested on each participant's difference between two sessions. There, "
+            "motion and usable time entered by their own change, and other traits of the "
+            "participant only between arms and if they were named as covariates."
         )
     if tests.individual_change:
         yield (
-            "Each person's change in score was judged by the prediction interval of the other "
-            "controls' retest, allowing for regression to the mean of the person's group."
+            "Each participant's change in score was judged by the prediction interval of the other "
+            "controls' retest, allowing for regression to the mean of the participant's group."
         )
 
 

@@ -47,7 +47,7 @@ def _trial_section(study: StoredStudy, trial: Trial, gallery: Gallery) -> Sectio
         gallery.add(
             "trajectories",
             change_figures.arms(study.sessions, trial, measure),
-            "Each person before and after; the thick line is the arm's mean.",
+            "Each participant before and after; the thick line is the arm's mean.",
         ),
     )
 
@@ -60,7 +60,7 @@ def _included(study: StoredStudy) -> Section:
         motion=("mean_fd", "mean"),
         time=("kept_time", "mean"),
     )
-    header = ["Group", "People", "Sessions", "Runs", "Mean FD (mm)", "Mean usable time (s)"]
+    header = ["Group", "Participants", "Sessions", "Runs", "Mean FD (mm)", "Mean usable time (s)"]
     return Section("Who was included", Listing(header, counts.itertuples()))
 
 

@@ -28,13 +28,13 @@ def change_sections(study: StoredStudy, gallery: Gallery) -> list[Section]:
     course = gallery.add(
         "course",
         change_figures.course(trajectories, colours),
-        "Each group's mean and its standard error. Where people missed a visit, a hollow point "
-        "marks where those who came had started.",
+        "Each group's mean and its standard error. Where participants missed a visit, a hollow "
+        "point marks where those who came had started.",
     )
     people = gallery.add(
         "changes",
         change_figures.before_and_after(judged, colours),
-        "Each later session against the person's reference. Filled points changed more than "
+        "Each later session against the participant's reference. Filled points changed more than "
         "retested controls do (p < 0.05), allowing for regression to their group's mean.",
     )
     return [
@@ -92,8 +92,8 @@ def _reliability(table: pd.DataFrame) -> Section:
     return Section(
         "Reliability",
         f"Agreement between two sessions, in {whose}. Under about 0.5, one scan says little about "
-        "a person. Each network is in reliability.tsv."
+        "a participant. Each network is in reliability.tsv."
         if rows
         else None,
-        Listing(["Measure", "Of", "ICC [95%]", "People"], rows),
+        Listing(["Measure", "Of", "ICC [95%]", "Participants"], rows),
     )

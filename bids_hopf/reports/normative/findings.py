@@ -119,7 +119,7 @@ def _untested(tests: pd.DataFrame) -> Iterator[str]:
 def _reliability(study: StoredStudy) -> Iterator[str]:
     if study.reliability is not None:
         for row in study.reliability.query("measure == 'score' and icc < @_POOR_ICC").itertuples():
-            retested = "controls" if row.people == "controls" else "people"
+            retested = "controls" if row.people == "controls" else "participants"
             yield (
                 f"The score did not repeat well in the {row.n:.0f} {retested} who were scanned "
                 f"again (ICC {interval(row.icc, row.ci_low, row.ci_high)}), so small differences "
@@ -138,5 +138,5 @@ def _how_to_report(study: StoredStudy) -> str:
     if len(study.people) < len(study.sessions):
         compared = study.sessions.session_id[study.summary.baseline].dropna().value_counts()
         sessions = some(f"{name} ({count})" for name, count in compared.items())
-        text += f" Groups are compared in one session per person: {sessions}."
+        text += f" Groups are compared in one session per participant: {sessions}."
     return text

@@ -32,15 +32,18 @@ def standing(study: StoredStudy, session: Session) -> str:
     numbers = f"centile {min(session['centile'], 99):.0f}, {wording.p(p_value)}"
     text = f"{name} has a score of {score:.2f}{when} ({numbers}). "
     if p_value <= ALPHA:
-        return text + "That is unusual: about 1 healthy person in 20, or fewer, scores as high."
+        return (
+            text + "That is unusual: about 1 healthy participant in 20, or fewer, scores as high."
+        )
     if above_all(study, session):
         others = wording.permutations
         return text + (
             f"That is above all {others} {'other ' * session['control']}controls, but they are too "
-            f"few to call it unusual: 1 healthy person in {others + 1} would be above them too."
+            f"few to call it unusual: 1 healthy participant in {others + 1} would be above "
+            "them too."
         )
     share = "most" if p_value > _MOST else f"about {p_value:.0%} of"
-    return text + f"That is not clearly unusual: {share} healthy people score as high."
+    return text + f"That is not clearly unusual: {share} healthy participants score as high."
 
 
 def individual_findings(study: StoredStudy) -> Iterator[str]:
@@ -79,7 +82,7 @@ def _counts(study: StoredStudy, others: pd.DataFrame, controls: int) -> Iterator
         among = "Of those in no group" if group == NO_GROUP else f"In the group {group}"
         names = f": {first_few(high.participant_id, _MOST_NAMED)}" if len(high) else ""
         yield (
-            f"{among}, {len(high)} of {agreeing(len(own), 'person', 'people')} "
+            f"{among}, {len(high)} of {agreeing(len(own), 'participant', 'participants')} "
             f"{'scores' if len(high) == 1 else 'score'} {what}, where chance would give "
             f"{chance * len(own):.1f}{names}."
         )
@@ -90,7 +93,7 @@ def _counts(study: StoredStudy, others: pd.DataFrame, controls: int) -> Iterator
         aucs = first_few(f"{row.auc:.2f}" for row in hidden)
         yield (
             "That does not contradict the group's result, which compares averages while "
-            f"people overlap (AUC {aucs}). {_hurdle(study, ranks, controls)}"
+            f"participants overlap (AUC {aucs}). {_hurdle(study, ranks, controls)}"
         )
 
 
@@ -99,4 +102,4 @@ def _hurdle(study: StoredStudy, ranks: int, controls: int) -> str:
     ranks, scores = max(ranks, 1), study.control_scores
     beaten = f"all {controls}" if ranks == 1 else f"all but {ranks - 1} of the {controls}"
     needed = f", which takes a score over {scores[-ranks]:.2f}" if scores.size >= ranks else ""
-    return f"One person has to exceed {beaten} controls{needed}."
+    return f"One participant has to exceed {beaten} controls{needed}."

@@ -85,7 +85,7 @@ class _PersonPages:
                 facts.append(
                     f"{name.capitalize()}: {value if isinstance(value, str) else f'{value:g}'}."
                 )
-        caption = "The diamond is this person."
+        caption = "The diamond is this participant."
         if self.study.control_scores.size:
             caption += " The dots are the controls, and the band holds the middle 90% of them."
         return Section(

@@ -63,7 +63,7 @@ class ScanQuality:
             if session["outlier"]:
                 warnings.append(f"{when}, the score is over 6. Rule out a fault in the scan first.")
         if name in summary.seen_in_training:
-            warnings.append("The model was trained on this person, so their score is too low.")
+            warnings.append("The model was trained on this participant, so their score is too low.")
         if summary.model and name in summary.model.set_aside:
             warnings.append("This control lies so far from the others that no norm includes them.")
         return [*warnings, *self._of_the_study(name)]
@@ -74,7 +74,7 @@ class ScanQuality:
         yield from quoted
         if count := len(self.cautions) - len(quoted):
             report = Link("group report", addresses.group_report(self.study.results.name))
-            yield ("The ", report, f" has {counted(count, 'caution')} about particular people.")
+            yield ("The ", report, f" has {counted(count, 'caution')} about individuals.")
 
     def section(self, sessions: list[Session]) -> Section:
         name = sessions[0]["participant_id"]
@@ -99,7 +99,7 @@ class ScanQuality:
                 "noise, so this page gives no damping or frequency there."
             )
         if runs := self.runs.get(name):
-            scans = Link("this person's scans", addresses.by_way_of_index(name))
+            scans = Link("this participant's scans", addresses.by_way_of_index(name))
             parts += [
                 ("Every run follows, and its figures are with ", scans, "."),
                 runs_listing(runs),
@@ -115,5 +115,5 @@ class ScanQuality:
 def _without_others(text: str, name: str) -> str:
     """The reason for leaving out a duplicate names its twin."""
     return _PERSON.sub(
-        lambda run: run[0] if run[0].split("_")[0] == name else "another person's run", text
+        lambda run: run[0] if run[0].split("_")[0] == name else "another participant's run", text
     )

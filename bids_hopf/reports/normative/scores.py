@@ -32,7 +32,7 @@ def score_sections(study: StoredStudy, brain: Brain, gallery: Gallery) -> list[S
 
 
 def _scores(study: StoredStudy, gallery: Gallery) -> Section:
-    caption = "One point per person, with the median."
+    caption = "One point per participant, with the median."
     if not study.summary.in_sample:
         caption += " Controls are scored by models that never saw them."
     return Section(
@@ -163,8 +163,8 @@ def _people(study: StoredStudy) -> Section:
     for name in shown.select_dtypes("number"):
         shown[name] = [fixed(value, 1 if name == "centile" else 2) for value in shown[name]]
     return Section(
-        "People",
-        "Each name leads to that person's page. Their p-value is their rank among the controls, "
-        "and is not corrected for the number of people.",
+        "Participants",
+        "Each name leads to that participant's page. Their p-value is their rank among the "
+        "controls, and is not corrected for the number of participants.",
         Listing([columns[name] for name in shown], shown.itertuples(index=False)),
     )

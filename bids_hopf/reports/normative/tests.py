@@ -168,7 +168,7 @@ def regional_section(study: StoredStudy, brain: Brain, gallery: Gallery) -> Sect
         for row in strongest.nsmallest(_MOST_REGIONS, ["p_fwe", "p_fdr", "weakness"]).itertuples()
     ]
     shares = _largest_shares(tests)
-    header = ["Group", "Region", "Is", "d [95%]", "p (FWE)", "p (FDR)", "People extreme, %"]
+    header = ["Group", "Region", "Is", "d [95%]", "p (FWE)", "p (FDR)", "Participants extreme, %"]
     return Section(
         title,
         "Each group against the controls in every region. Each measure is corrected over its "
@@ -184,7 +184,7 @@ def regional_section(study: StoredStudy, brain: Brain, gallery: Gallery) -> Sect
             if shares
             else None,
             "The share of each group whose z-score lies beyond 1.96; about 5% of controls' do. "
-            f"People may each be extreme in other places, which a mean hides. {brain.how}",
+            f"Participants may each be extreme in other places, which a mean hides. {brain.how}",
         ),
     )
 
@@ -194,7 +194,7 @@ def _largest_shares(tests: pd.DataFrame) -> dict[str, Array]:
     parts = tests.groupby(["group", "measure"], sort=False).share_extreme
     ranked = parts.mean().dropna().sort_values(ascending=False).groupby(level="group").head(2)
     return {
-        f"{group}: % of people who are extreme in {noun_of(measure)}": 100
+        f"{group}: % of participants who are extreme in {noun_of(measure)}": 100
         * parts.get_group((group, measure)).to_numpy()
         for group, measure in ranked.index[:_MOST_MAPS]
     }

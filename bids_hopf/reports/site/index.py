@@ -57,7 +57,7 @@ def _describe(analysis: Analysis) -> Iterator[Part]:
 
 
 def _how_to_read(study: Study) -> str:
-    text = "A label leads to the report on that person's scans." if study.reported else ""
+    text = "A label leads to the report on that participant's scans." if study.reported else ""
     if unreported := len(study.runs) - len(study.reported):
         text += (
             f" There is no report on the scans of {counted(unreported, 'participant')}. To write "

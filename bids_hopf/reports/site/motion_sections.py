@@ -62,8 +62,8 @@ def motion_findings(checks: Sequence[Checked]) -> Iterator[str]:
 def _connectivity_verdict(found: Connectivity) -> str:
     follows = "follows" if found.p_value < ALPHA else "does not clearly follow"
     return (
-        f"Connectivity {follows} head motion across {found.people:,} people: the median size of "
-        f"QC-FC is {found.median_size:.3f}, where chance gives {found.chance_size:.3f} "
+        f"Connectivity {follows} head motion across {found.people:,} participants: the median size "
+        f"of QC-FC is {found.median_size:.3f}, where chance gives {found.chance_size:.3f} "
         f"({Wording(found.permutations).p(found.p_value)})."
     )
 
@@ -94,9 +94,9 @@ def _why_unmeasured(study: Study) -> str:
     if not any(analysis.headline and analysis.runs.run_motion for analysis in study.analyses):
         return "Run the group level, with its report, to see QC-FC here."
     return (
-        f"QC-FC needs the connectivity and mean FD of at least {motion_check.FEWEST_PEOPLE} people "
-        "who differ in it, and no analysis has that. For time series, give the participants or "
-        "scans table a column mean_fd."
+        f"QC-FC needs the connectivity and mean FD of at least {motion_check.FEWEST_PEOPLE} "
+        "participants who differ in it, and no analysis has that. For time series, give the "
+        "participants or scans table a column mean_fd."
     )
 
 
@@ -108,8 +108,8 @@ def _connectivity(found: Connectivity, sharing: Sequence[Checked]) -> Iterator[P
         f"{_distance_verdict(found)}"
     )
     caption = (
-        f"QC-FC in each person's first run, of those selected for {names}. Nothing is adjusted "
-        "for, so a site or group that differs in both motion and connectivity adds to it."
+        f"QC-FC in each participant's first run, of those selected for {names}. Nothing is "
+        "adjusted for, so a site or group that differs in both motion and connectivity adds to it."
     )
     if found.sampled:
         caption += " The pairs are a random sample of the atlas's."
@@ -125,7 +125,7 @@ def _scores(checks: Sequence[Checked]) -> Iterator[Part | None]:
             "near 0. Where it is not, part of a high score may be due to motion."
         )
     yield Listing(
-        ["Analysis", "Group", "People", "Median FD (mm)", "rho", "p"],
+        ["Analysis", "Group", "Participants", "Median FD (mm)", "rho", "p"],
         [
             (
                 Link(one.analysis.name, addresses.group_report(one.analysis.name)),
@@ -140,5 +140,5 @@ def _scores(checks: Sequence[Checked]) -> Iterator[Part | None]:
         ],
     )
     for one in checks:
-        caption = f"Each person's score in {one.analysis.name}, against their head motion."
+        caption = f"Each participant's score in {one.analysis.name}, against their head motion."
         yield one.picture(motion_check.SCORES_FIGURE, caption)
