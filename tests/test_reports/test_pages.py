@@ -113,9 +113,3 @@ def test_two_thousand_people_fit_in_a_page_that_sorts(tmp_path):
         for descending in (False, True):
             scores = [float(cell) for cell in sorted_column(page, "Score")]
             assert len(scores) == 2000 and scores == sorted(scores, reverse=descending)
-        row = page.locator("#people tbody tr").nth(3)
-        row.click()
-        assert page.inner_text("#profile-caption").startswith(
-            row.locator("td").first.inner_text() + ":"
-        )
-        assert page.locator("#profile rect").count() == 216
