@@ -19,7 +19,7 @@ def exit_status(command: Callable[[], int]) -> int:
         LOGGER.error("Interrupted. Finished results are intact; run the same command to go on.")
         return 130
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             LOGGER.error(
                 f"No space left to write {error.filename or 'files'}. Free some, and run the same "
                 "command again."

@@ -48,7 +48,7 @@ def test_a_norm_with_gaps_is_ridge_regression_on_the_controls_who_have_each_meas
     y = x @ rng.standard_normal((2, 9)) + rng.standard_normal((30, 9))
     y[rng.random(y.shape) < 0.1] = np.nan
     rows = Rows(x, rng.integers(2, size=30), 2, np.ones(30), np.ones(30))
-    norm, design = Norm.fit(rows, y), rows.full_design
+    norm, design = Norm.fit(rows, y, share_slopes=False), rows.full_design
     ridge = 1 / norm.uncertainty[0, -1, -1]  # no control informs the spare site
     for measure, values in enumerate(y.T):
         known = np.isfinite(values)
