@@ -39,12 +39,10 @@ class Picture:
 
 
 class Listing:
-    """A sortable table. ``profiles`` adds a plot of whichever row is chosen."""
+    """A sortable table."""
 
-    def __init__(
-        self, header: Iterable[str], rows: Iterable[Iterable[Any]], profiles: Any = None
-    ) -> None:
-        self.header, self.profiles = list(header), profiles
+    def __init__(self, header: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:
+        self.header = list(header)
         self.rows: list[list[Cell]] = [
             [cell if isinstance(cell, Link | Anchor | tuple) else shown(cell) for cell in row]
             for row in rows

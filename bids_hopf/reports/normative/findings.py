@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from bids_hopf.errors import some
+from bids_hopf.reports.methods.phrases import covariates_in_words, listed
 from bids_hopf.reports.names import direction, noun_of, tested_label
 from bids_hopf.reports.normative.group_findings import GroupFindings
 from bids_hopf.reports.normative.individuals import individual_findings
@@ -133,6 +134,8 @@ def _how_to_report(study: StoredStudy) -> str:
         "and the deviation within networks say what differs and where; picking the largest of "
         "them afterwards overstates the effect."
     )
+    if covariates := covariates_in_words(study.summary.covariates):
+        text += f" Scores and tests are adjusted for {listed(covariates)}."
     if study.summary.trial:
         text += " The arms are compared in each set of regions, so report all of those tests."
     if len(study.people) < len(study.sessions):
