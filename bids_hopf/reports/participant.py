@@ -61,7 +61,7 @@ def _page(output_dir: Path, participant: str, records: Sequence[Record]) -> Page
     return Page(
         title=f"The scans of {participant}",
         findings=[
-            f"Runs that are ready for the group level: {len(included)} of {len(records)}.",
+            f"{len(included)} of {len(records)} runs can go on to the group level.",
             *_findings([row for row in rows if row["status"] == "included"]),
         ],
         warnings=[f"{r.name} {r.status}: {r.reason}" for r in records if r.status != "included"],
