@@ -22,6 +22,7 @@ from torch_geometric.utils import softmax
 
 from bids_hopf import Scan
 from bids_hopf.normative.edges import distance_edges, distance_prior
+from bids_hopf.normative.gae.graphs import region_strengths
 from bids_hopf.store.layout import read_atlas
 from bids_hopf.store.records import read_records
 
@@ -65,7 +66,7 @@ def graphs_in(output, count):
         scan = Scan.from_estimates(record.parameters(), record.read("plv"), record.read("mvar"), "")
         graph = Data(x=torch.tensor(np.hstack([scan.features, regions.membership])).float())
         graph.y = torch.tensor(
-            np.hstack([scan.features, scan.strengths(regions.membership.argmax(1))])
+            np.hstack([scan.features, region_strengths(scan, regions.membership.argmax(1))])
         ).float()
         for r, edges in enumerate([*scan.edges.values(), near]):
             graph[f"edge_index_{r}"] = torch.tensor(np.array([edges.source, edges.target])).long()
